@@ -1,0 +1,1 @@
+"""A referee for convergence bounds of Langevin and stochastic gradient algorithms."""

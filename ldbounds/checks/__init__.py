@@ -1,0 +1,1 @@
+"""A claim and the evidence about it make a finding."""

@@ -1,0 +1,233 @@
+"""What checking produces: verdicts and their evidence, as plain data that round-trips through JSON.
+
+Every string that people read is *prose*: plain text in which `$...$` marks inline LaTeX mathematics.
+Renderers escape the text, and typeset only mathematics made of commands known to be harmless.
+"""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+
+class Verdict(StrEnum):
+    REFUTED = "refuted"
+    UNSUPPORTED = "unsupported"
+    UNDECIDED = "undecided"
+    NOT_APPLICABLE = "not-applicable"
+    ASSUMED = "assumed"
+    CONSISTENT = "consistent"
+    PROVED = "proved"
+
+    @property
+    def fails(self) -> bool:
+        return self in (Verdict.REFUTED, Verdict.UNSUPPORTED)
+
+
+class Data(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Series(Data):
+    """A curve. `low` and `high` are its error band. `None` is a point that could not be computed."""
+
+    label: str
+    x: list[float]
+    y: list[float | None]
+    low: list[float | None] | None = None
+    high: list[float | None] | None = None
+    role: Literal["measured", "bound"] = "measured"
+
+
+class Plot(Data):
+    """One panel of curves. A bound may be many powers of ten above what was measured."""
+
+    kind: Literal["plot"] = "plot"
+    title: str = ""
+    x_label: str
+    y_label: str
+    x_log: bool = True
+    y_log: bool = True
+    series: list[Series]
+
+
+class Paths(Data):
+    """One panel of trajectories in the plane, over the contours of `height[row for y][column for x]`."""
+
+    kind: Literal["paths"] = "paths"
+    title: str = ""
+    x: list[float]
+    y: list[float]
+    height: list[list[float]]
+    paths: list[Series]
+
+
+class Region(Data):
+    label: str
+    corners: list[tuple[float, float]]
+
+
+class RegimeMap(Data):
+    """One panel of labelled convex polygons. Polygons with the same label share a colour."""
+
+    kind: Literal["regimes"] = "regimes"
+    title: str = ""
+    x_label: str
+    y_label: str
+    regions: list[Region]
+
+
+class Arrow(Data):
+    start: str
+    end: str
+    label: str = ""
+    route: str
+
+
+class Diagram(Data):
+    """Labelled nodes, by key, joined by arrows. Arrows of one route share a colour and a legend entry."""
+
+    kind: Literal["diagram"] = "diagram"
+    nodes: dict[str, str]
+    arrows: list[Arrow]
+
+
+Panel = Plot | Paths | RegimeMap | Diagram
+
+
+class Figure(Data):
+    """`name` is unique within a paper, and becomes part of a file name."""
+
+    name: str
+    caption: str
+    panels: list[Panel]
+
+
+class Table(Data):
+    """`name` is unique within a paper, and becomes part of a file name."""
+
+    name: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str] = []
+
+
+class Line(Data):
+    """One line of a derivation. `left`, `relation` and `right` are LaTeX without dollar signs."""
+
+    left: str = ""
+    relation: str = ""
+    right: str
+    reason: str = ""
+    holds: bool | None = None
+
+
+class Derivation(Data):
+    """`name` is unique within a paper, and becomes part of a file name."""
+
+    name: str
+    caption: str
+    lines: list[Line]
+
+
+class Number(Data):
+    """A computed value in [low, high], exported as a LaTeX macro.
+
+    `certified` says that the interval is a rigorous enclosure and not an error estimate.
+    """
+
+    name: str
+    label: str
+    low: float
+    high: float
+    method: str
+    certified: bool = False
+
+
+class Evidence(Data):
+    """What one method of checking says about one claim."""
+
+    method: Literal["proof", "solver", "measurement", "search", "worst-case", "units", "runs"]
+    verdict: Verdict
+    summary: str
+    remedy: str = ""
+    instance: str = ""
+    command: str = ""
+    notes: list[str] = []
+    numbers: list[Number] = []
+    tables: list[Table] = []
+    figures: list[Figure] = []
+    derivations: list[Derivation] = []
+    data: dict[str, JsonValue] = {}
+    """For programs: formulas here are plain text."""
+
+
+class Finding(Data):
+    """The verdict on a claim. `form` is "printed" for the source's text where the paper file corrects it."""
+
+    claim: str
+    title: str
+    form: Literal["stated", "printed"] = "stated"
+    verdict: Verdict
+    summary: str
+    remedy: str = ""
+    statement: str = ""
+    """Prose that introduces `formulas`."""
+    formulas: list[str] = []
+    """The claim as displayed LaTeX, followed by the definitions of the sub-expressions that it names."""
+    assumptions: list[str] = []
+    premises: list[str] = []
+    """The claims that this one rests on."""
+    command: str = ""
+    evidence: list[Evidence] = []
+
+
+class Cell(Data):
+    """An entry of a table of complexities or rates. `order` and `stated` are plain text."""
+
+    row: str
+    column: str
+    order: str | None
+    latex: str | None
+    stated: str | None = None
+    stated_latex: str | None = None
+    verdict: Verdict | None = None
+    note: str = ""
+
+
+class OrderTable(Data):
+    """Derived orders beside stated ones. `rows` and `columns` map keys to headings."""
+
+    name: str
+    caption: str
+    rows: dict[str, str]
+    columns: dict[str, str]
+    cells: list[Cell]
+    notes: list[str] = []
+
+
+class Statement(Data):
+    """Something that a paper assumes or defines, and that needs no verdict."""
+
+    name: str
+    kind: Literal["assumption", "definition", "algorithm", "remark"]
+    title: str
+    text: str = ""
+    formulas: list[str] = []
+
+
+class Review(Data):
+    """Everything found about one paper."""
+
+    paper: str
+    title: str
+    source: dict[str, str] = {}
+    """BibTeX fields, such as author, title, booktitle and year."""
+    about: str = ""
+    statements: list[Statement] = []
+    findings: list[Finding]
+    order_tables: list[OrderTable] = []
+    tables: list[Table] = []
+    figures: list[Figure] = []
+    numbers: list[Number] = []

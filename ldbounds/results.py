@@ -1,0 +1,40 @@
+"""What every verb's result has in common: JSON, terminal text and a notebook table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+Progress = Callable[[float, str], None]
+"""Called with the fraction done and a label for the work in hand."""
+
+
+def no_progress(fraction: float, label: str) -> None:
+    """The default `Progress`: report nothing."""
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of cells as left-aligned columns of plain text."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+class Result(ABC):
+    """A result that prints as a table. Declare dataclass subclasses with `frozen=True`."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]:
+        """The object that `--json` prints: no NaN and no infinity."""
+
+    @abstractmethod
+    def rows(self) -> list[list[str]]:
+        """The table that people read, header first."""
+
+    def __str__(self) -> str:
+        return aligned(self.rows())
+
+    def _repr_html_(self) -> str:
+        header, *body = self.rows()
+        lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
+        lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in body]
+        return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
