@@ -1,0 +1,107 @@
+"""Finding a paper file, and reading it into a `Paper`."""
+
+import re
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.files import read_text
+from ldbounds.formulas import read_macros
+from ldbounds.papers.mistakes import QUOTES, Mistakes
+from ldbounds.papers.paper import Paper
+from ldbounds.papers.resolving import Resolver
+from ldbounds.papers.schema import FORMAT, PaperFile
+
+MAX_BYTES = 4 * 2**20
+MAX_CITATION_DEPTH = 16
+
+
+def _built_in_folder() -> Path:
+    return Path(str(files("ldbounds.derivations")))
+
+
+def built_in_papers() -> list[str]:
+    """The names of the papers that come with ldbounds, the longest file first."""
+    paths = sorted(_built_in_folder().glob("*.toml"), key=lambda path: -path.stat().st_size)
+    return [path.stem for path in paths]
+
+
+def load_paper(source: "str | Path | Paper", as_printed: bool = False) -> Paper:
+    """Read a built-in paper or a paper file. With `as_printed`, the source's text replaces corrections."""
+    if isinstance(source, Paper):
+        return source if source.as_printed == as_printed else load_paper(source.reference, as_printed)
+    return _load(str(source), Path(), as_printed, citing=(), loaded={})
+
+
+def _load(
+    name: str, folder: Path, as_printed: bool, citing: tuple[Path, ...], loaded: dict[Path, Paper]
+) -> Paper:
+    built_in = name.lower() in built_in_papers()
+    path = _built_in_folder() / f"{name.lower()}.toml" if built_in else folder / name
+    if not built_in and not path.is_file():
+        raise InputError(
+            f"'{name}' is neither a file nor a built-in paper. {did_you_mean(name, built_in_papers())}"
+        )
+    if path.resolve() in citing or len(citing) > MAX_CITATION_DEPTH:
+        raise InputError(
+            f"{path} cites itself, or through over {MAX_CITATION_DEPTH} papers. Remove a citation."
+        )
+    if path.resolve() in loaded:
+        return loaded[path.resolve()]
+
+    reference = name.lower() if built_in else str(path)
+    mistakes = Mistakes(reference)
+    file = _validate(_read_toml(path), mistakes)
+    macros = read_macros("")
+    with mistakes.at("preamble"):
+        macros = read_macros(file.preamble)
+    paper = Paper(path.stem, reference, path.parent, file, as_printed, macros)
+    for key, cited in file.cites.items():
+        with mistakes.at(f"cites.{key}"):
+            paper.cited[key] = _load(cited, path.parent, as_printed, (*citing, path.resolve()), loaded)
+    Resolver(paper, mistakes).resolve()
+    mistakes.stop_if_any()
+    loaded[path.resolve()] = paper
+    return paper
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        raw = tomllib.loads(read_text(path, MAX_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        about_escapes = re.search(r"Unescaped|Invalid hex|escape", str(error))
+        remedy = QUOTES if about_escapes else "Correct that line; text and formulas need straight quotes"
+        raise InputError(f"{path} is not valid TOML: {error}. {remedy}.") from None
+    except RecursionError:
+        raise InputError(f"{path} nests its brackets too deeply. Flatten them.") from None
+    if isinstance(raw.get("format"), int) and raw["format"] != FORMAT:
+        raise InputError(
+            f"{path} has format = {raw['format']}, and this version of ldbounds reads format = {FORMAT}. "
+            "Upgrade ldbounds, or correct the number."
+        )
+    return raw
+
+
+def _validate(raw: dict[str, Any], mistakes: Mistakes) -> PaperFile:
+    """The file as the schema reads it. A wrong key is recorded and dropped, so that checking can go on."""
+    mistakes.find_escapes(raw)
+    mistakes.stop_if_any()
+    try:
+        return PaperFile.model_validate(raw)
+    except ValidationError as error:
+        places = mistakes.add_invalid(PaperFile, error)
+    for *tables, key in places:
+        table: Any = raw
+        for name in tables:
+            table = table.get(name) if isinstance(table, dict) else None
+        if isinstance(table, dict):
+            table.pop(key, None)
+    try:
+        return PaperFile.model_validate({"format": FORMAT, "title": ""} | raw)
+    except ValidationError:
+        mistakes.stop_if_any()
+        raise

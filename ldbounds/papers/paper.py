@@ -1,0 +1,181 @@
+"""A paper whose formulas have been read and whose names have been resolved."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sympy
+
+from ldbounds.algorithms import Algorithm
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.formulas import Condition, Formula, Macros, parse, read_conditions, symbol, to_latex
+from ldbounds.objectives import Objective, objective
+from ldbounds.papers.schema import ClaimSection, PaperFile, SweepSection
+from ldbounds.papers.vocabulary import MEANINGS, PROPERTIES, QUANTITIES
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A declared symbol. Every one is positive, or at least not negative."""
+
+    name: str
+    latex: str
+    role: str
+    means: str | None
+    power: int
+    """symbol^power is what it means."""
+    depends_on: frozenset[str]
+    """For an unspecified constant: canonical names, and "objective"."""
+    below: float | None
+
+    @property
+    def symbol(self) -> sympy.Symbol:
+        return symbol(self.name)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`at` and `vary` are keyed by meaning, or by name for a symbol that has none."""
+
+    name: str
+    section: SweepSection
+    at: dict[str, sympy.Expr]
+    vary: dict[str, list[sympy.Expr]]
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """`quantity <= bound` for `algorithm`, under `assumes` and `where`. A claim need not have a bound."""
+
+    name: str
+    section: ClaimSection
+    algorithm: Algorithm | None
+    against: Algorithm | None
+    where: list[Condition]
+    """Includes the conditions of the claims in `sum_of`."""
+    properties: list[str]
+    """What the assumptions require, including those of the claims in `sum_of`."""
+    unchecked: list[str]
+    """The assumptions that name no property."""
+    bound: sympy.Expr | None
+    """In the form that the paper was loaded in, with definitions not expanded."""
+    bound_latex: str
+    parts: list[str]
+    """The claims whose bounds add up to `bound`, in the form that the paper was loaded in."""
+
+    @property
+    def title(self) -> str:
+        return self.section.title or self.name
+
+    @property
+    def quantity(self) -> str | None:
+        return self.section.quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Paper:
+    name: str
+    reference: str
+    """What a command line calls this paper: a built-in name or a path."""
+    folder: Path
+    file: PaperFile
+    as_printed: bool
+    macros: Macros
+    variables: dict[str, Variable] = field(default_factory=dict)
+    definitions: dict[str, Formula] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
+    """The paper's own LaTeX for each variable and definition, by canonical name."""
+    algorithms: dict[str, Algorithm] = field(default_factory=dict)
+    sweeps: dict[str, Sweep] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)
+    cited: dict[str, "Paper"] = field(default_factory=dict)
+    _objectives: dict[tuple[str, int | None], Objective] = field(default_factory=dict)
+
+    def parse(self, text: str) -> Formula:
+        """A formula in this paper's symbols and macros."""
+        return parse(text, names=self.spellings, strict=True, macros=self.macros)
+
+    def conditions(self, text: str) -> list[Condition]:
+        return read_conditions(text, names=self.spellings, strict=True, macros=self.macros)
+
+    def latex(self, expr: sympy.Expr) -> str:
+        return to_latex(expr, self.spellings)
+
+    def expand(self, expr: sympy.Expr, keep: frozenset[str] = frozenset()) -> sympy.Expr:
+        """`expr` with each defined symbol replaced by its definition, except the names in `keep`."""
+        while used := {s.name for s in expr.free_symbols} & self.definitions.keys() - keep:
+            expr = expr.xreplace({symbol(name): self.definitions[name].expr for name in used})
+        return expr
+
+    def definitions_in(self, expr: sympy.Expr) -> list[str]:
+        """The names of the definitions that `expr` uses, directly or not, in the file's order."""
+        used = {s.name for s in expr.free_symbols} & self.definitions.keys()
+        while more := {s.name for name in used for s in self.definitions[name].expr.free_symbols} - used:
+            if not (more := more & self.definitions.keys()):
+                break
+            used |= more
+        return [name for name in self.definitions if name in used]
+
+    def meaning(self, means: str) -> Iterator[Variable]:
+        """The symbols that stand for `means`."""
+        return (variable for variable in self.variables.values() if variable.means == means)
+
+    def label(self, key: str) -> str:
+        """LaTeX for a meaning or a name, in the paper's own symbol where it has one."""
+        for variable in self.meaning(key):
+            return variable.latex + (f"^{variable.power}" if variable.power != 1 else "")
+        return self.spellings.get(key) or (rf"\text{{{key}}}" if key in MEANINGS else to_latex(symbol(key)))
+
+    def quantity_latex(self, quantity: str) -> str:
+        return self._fill(QUANTITIES[quantity].latex)
+
+    def property_latex(self, name: str) -> str:
+        return self._fill(PROPERTIES[name])
+
+    def _fill(self, template: str) -> str:
+        return re.sub(r"<([a-z-]+)>", lambda match: self.label(match[1]), template)
+
+    def owner(self, reference: str) -> tuple["Paper", str]:
+        """The paper that "name" or "paper:name" belongs to, and the name within it."""
+        key, _, name = reference.rpartition(":")
+        if key and key not in self.cited:
+            raise InputError(f"'{key}' is not under [cites]. {did_you_mean(key, self.cited)}")
+        return (self.cited[key] if key else self), name
+
+    def resolve(self, reference: str) -> tuple["Paper", Claim]:
+        """The claim that "claim" or "paper:claim" names, and its paper."""
+        paper, name = self.owner(reference)
+        if name not in paper.claims:
+            raise InputError(f"{paper.name} has no claim '{name}'. {did_you_mean(name, paper.claims)}")
+        return paper, paper.claims[name]
+
+    def translate(self, expr: sympy.Expr, source: "Paper") -> sympy.Expr:
+        """An expression of a cited paper in this paper's symbols, matched by meaning, else by name."""
+        if source is self:
+            return expr
+        expr, replacements = source.expand(expr), {}
+        for theirs in (source.variables[s.name] for s in expr.free_symbols):
+            matches = list(self.meaning(theirs.means)) if theirs.means else [self.variables.get(theirs.name)]
+            ours = matches[0] if matches else None
+            if ours is None or ours.means != theirs.means:
+                wanted = f'a symbol with means = "{theirs.means}"' if theirs.means else "it, with no `means`,"
+                raise InputError(f"{source.name} uses {theirs.latex}. Declare {wanted} under [symbols].")
+            replacements[theirs.symbol] = ours.symbol ** sympy.Rational(ours.power, theirs.power)
+        return expr.xreplace(replacements)
+
+    def objective(self, name: str, dimension: int | None = None) -> Objective:
+        """One of the paper's objectives, a built-in one, or a formula."""
+        if (name, dimension) not in self._objectives:
+            if own := self.file.objectives.get(name):
+                data = self.folder / own.data if isinstance(own.data, str) else own.data
+                built = objective(
+                    self.macros.expand(own.formula),
+                    dimension=dimension or own.dimension,
+                    data=data,
+                    features=own.features or None,
+                )
+            else:
+                built = objective(name, dimension=dimension)
+            self._objectives[name, dimension] = built
+        return self._objectives[name, dimension]

@@ -1,0 +1,155 @@
+"""The tables and keys of a paper file. Formulas are still text here."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from ldbounds.papers.base import Formula, Section, Texts, one_of
+from ldbounds.papers.complexity import Complexity, OrderTableSection
+from ldbounds.papers.proof import Proof
+from ldbounds.papers.vocabulary import MEANINGS, PROPERTIES, QUANTITIES
+
+FORMAT = 1
+ROLES = ("tuned", "large", "small", "constant", "unspecified")
+MAX_SWEEP_VALUES = 200
+
+QuantityName = Annotated[str, one_of(QUANTITIES)]
+
+
+class SymbolSection(Section):
+    role: Annotated[str, one_of(ROLES)] = "constant"
+    means: Annotated[str, one_of(MEANINGS)] | None = None
+    power: Annotated[int, Field(ge=1, le=4)] = 1
+    """The symbol to this power is what it means: 2 for sigma, where sigma^2 is the variance."""
+    depends_on: Texts = []
+    """What an unspecified constant may vary with: symbols, and "objective". Empty means absolute."""
+    printed_depends_on: Texts | None = None
+    below: Annotated[float, Field(gt=0)] | None = None
+    """An unspecified constant is positive, and less than this."""
+    text: str = ""
+
+
+class AssumptionSection(Section):
+    property: Annotated[str, one_of(PROPERTIES)] | None = None
+    """Without one, no objective can be shown to meet the assumption."""
+    title: str = ""
+    text: str = ""
+    formulas: Texts = []
+
+
+class RemarkSection(Section):
+    title: str = ""
+    text: str = ""
+    formulas: Texts = []
+
+
+class ObjectiveSection(Section):
+    formula: str
+    dimension: Annotated[int, Field(ge=1)] | None = None
+    data: str | dict[str, list[float] | list[list[float]]] | None = None
+    """A file beside the paper, or the columns themselves."""
+    features: dict[str, str] = {}
+
+
+class AlgorithmSection(Section):
+    like: str | None = None
+    """A built-in algorithm, of which only `step` and `replacement` may then be changed."""
+    update: Texts = []
+    estimator: Annotated[str, one_of(("full", "minibatch", "variance-reduced", "coordinate"))] = "full"
+    state: dict[str, Formula] = {}
+    step: Formula | None = None
+    replacement: bool | None = None
+    title: str = ""
+    text: str = ""
+
+
+class SweepSection(Section):
+    """Runs on one objective: each list in `vary` is tried in turn, with everything else as in `at`."""
+
+    objective: str
+    start: Annotated[
+        list[float], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+    ] = [0.0]
+    step: Formula | None = None
+    """A step schedule in eta and t = 0, 1, ..., for a claim about any schedule."""
+    at: dict[str, Formula] = {}
+    vary: dict[str, Annotated[list[Formula], Field(min_length=1, max_length=MAX_SWEEP_VALUES)]] = {}
+    chains: Annotated[int, Field(ge=64, le=10**8)] = 4096
+
+
+class OwnRunsSection(Section):
+    """A CSV of step, value and run beside the paper, and the value of each symbol in those runs."""
+
+    file: str
+    at: dict[str, Formula] = {}
+
+
+class ClaimSection(Section):
+    title: str = ""
+    text: str = ""
+    algorithm: str | None = None
+    against: str | None = None
+    """The second algorithm of the quantity "gap"."""
+    assumes: Texts = []
+    where: Texts = []
+    quantity: QuantityName | None = None
+    bound: Formula | None = None
+    printed: Formula | None = None
+    """The source's text, where `bound` corrects it."""
+    sum_of: Texts = []
+    """Claims whose bounds add up to this one's."""
+    printed_sum_of: Texts = []
+    formulas: Texts = []
+    """LaTeX that is shown and not read, for a claim that has no bound."""
+    cited: bool = False
+    """Taken from elsewhere, and not to be tested."""
+    sweeps: Texts = []
+    runs: OwnRunsSection | None = None
+    complexity: Complexity | None = None
+    proof: Proof | None = None
+
+
+class RunSection(Section):
+    """One algorithm in a figure. `at` overrides the sweep's settings."""
+
+    algorithm: str
+    label: str = ""
+    at: dict[str, Formula] = {}
+    quantity: QuantityName | None = None
+
+
+class ArrowSection(Section):
+    start: str
+    end: str
+    label: str = ""
+
+
+class FigureSection(Section):
+    kind: Annotated[str, one_of(("race", "paths", "decomposition"))]
+    caption: str = ""
+    sweep: str | None = None
+    runs: list[RunSection] = []
+    quantity: QuantityName = "error"
+    nodes: dict[str, str] = {}
+    arrows: list[ArrowSection] = []
+    beside: Texts = []
+    """Decompositions of cited papers to draw with this one, as "paper:figure"."""
+
+
+class PaperFile(Section):
+    format: int
+    title: str
+    about: str = ""
+    preamble: str = ""
+    source: dict[str, Formula] = {}
+    cites: dict[str, str] = {}
+    symbols: dict[str, SymbolSection] = {}
+    definitions: dict[str, Formula] = {}
+    assumptions: dict[str, AssumptionSection] = {}
+    remarks: dict[str, RemarkSection] = {}
+    objectives: dict[str, ObjectiveSection] = {}
+    algorithms: dict[str, AlgorithmSection] = {}
+    sweeps: dict[str, SweepSection] = {}
+    claims: dict[str, ClaimSection] = {}
+    tables: dict[str, OrderTableSection] = {}
+    figures: dict[str, FigureSection] = {}
