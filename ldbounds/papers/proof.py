@@ -1,0 +1,62 @@
+"""The tables `[claims.X.proof]` and `[notation]` of a paper file. Formulas are still text here."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from ldbounds.papers.base import Section
+
+MAX_LINES = 500
+
+
+def _names(value: object) -> object:
+    """A list of names, or one string of them with commas between. A line's number is a name too."""
+    if isinstance(value, str | int):
+        value = [name for name in str(value).split(",") if name.strip()]
+    if isinstance(value, list):
+        return [str(name).strip() if isinstance(name, str | int) else name for name in value]
+    return value
+
+
+Names = Annotated[list[str], BeforeValidator(_names)]
+
+
+class ProofLine(Section):
+    says: str
+    """Equalities and inequalities in LaTeX. A line that starts with a relation continues the one before."""
+    by: Names = []
+    """What it uses: assumptions, rules, other claims, and earlier lines by name or number."""
+    name: str = ""
+    when: str = ""
+    """Limits on the line's step index, such as 't \\ge 1'. Without them it holds for t = 0, 1, ..."""
+
+
+class Proof(Section):
+    lines: Annotated[
+        list[Annotated[ProofLine, BeforeValidator(lambda v: {"says": v} if isinstance(v, str) else v)]],
+        Field(min_length=1, max_length=MAX_LINES),
+    ]
+    by: Names = []
+    """What the claim needs besides the last line."""
+    let: dict[str, str] = {}
+    """Abbreviations, such as '\\Delta_t' = 'f(x_t) - f^\\star'."""
+    given: dict[str, str] = {}
+    """Hypotheses beyond the claim's own. The verdict names them."""
+
+
+class Notation(Section):
+    """What the letters of a paper's proofs stand for. A symbol under [symbols] takes precedence."""
+
+    objective: Names = ["f", "F"]
+    iterate: Names = ["x", "X"]
+    """The iterates of the claim's own algorithm."""
+    iterates: dict[str, str] = {}
+    """The iterates of a named algorithm, such as Y = "sgld"."""
+    estimate: Names = ["g"]
+    noise: Names = [r"\xi"]
+    vectors: Names = ["x", "y", "z", "u", "v", "w"]
+    """Arbitrary vectors: a line that has one holds for every value of it."""
+    scalars: Names = []
+    """Real numbers of either sign."""
+    sequences: Names = []
+    """Sequences of real numbers that are not random."""
