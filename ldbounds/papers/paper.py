@@ -58,6 +58,7 @@ class Claim:
     """What the assumptions require, including those of the claims in `sum_of`."""
     unchecked: list[str]
     """The assumptions that name no property."""
+    quantity: str | None
     bound: sympy.Expr | None
     """In the form that the paper was loaded in, with definitions not expanded."""
     bound_latex: str
@@ -67,10 +68,6 @@ class Claim:
     @property
     def title(self) -> str:
         return self.section.title or self.name
-
-    @property
-    def quantity(self) -> str | None:
-        return self.section.quantity
 
 
 @dataclass(frozen=True, eq=False)

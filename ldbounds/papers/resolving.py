@@ -290,6 +290,7 @@ class Resolver:
             list({(c.left, c.relation, c.right): c for c in where}.values()),
             list(dict.fromkeys(properties)),
             list(dict.fromkeys(unchecked)),
+            (section.printed_quantity if paper.as_printed else None) or section.quantity,
             sympy.Add(*terms) if terms else None,
             " + ".join(latex),
             parts,

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from ldbounds.papers.base import Formula, Section, Texts, one_of
 from ldbounds.papers.complexity import Complexity, OrderTableSection
-from ldbounds.papers.proof import Proof
+from ldbounds.papers.proof import Notation, Proof
 from ldbounds.papers.vocabulary import MEANINGS, PROPERTIES, QUANTITIES
 
 FORMAT = 1
@@ -93,6 +93,7 @@ class ClaimSection(Section):
     assumes: Texts = []
     where: Texts = []
     quantity: QuantityName | None = None
+    printed_quantity: QuantityName | None = None
     bound: Formula | None = None
     printed: Formula | None = None
     """The source's text, where `bound` corrects it."""
@@ -144,6 +145,7 @@ class PaperFile(Section):
     source: dict[str, Formula] = {}
     cites: dict[str, str] = {}
     symbols: dict[str, SymbolSection] = {}
+    notation: Notation = Notation()
     definitions: dict[str, Formula] = {}
     assumptions: dict[str, AssumptionSection] = {}
     remarks: dict[str, RemarkSection] = {}

@@ -24,6 +24,7 @@ SETTINGS = {
     "batch-size": Meaning(whole=True),
     "epoch-length": Meaning(whole=True),
     "dimension": Meaning(whole=True),
+    "accuracy": Meaning(),
 }
 """Chosen for each run, so a sweep can set or vary them."""
 
