@@ -28,6 +28,9 @@ class Variable:
     depends_on: frozenset[str]
     """For an unspecified constant: canonical names, and "objective"."""
     below: float | None
+    text: str
+    is_corrected: bool
+    """Whether the source gives it another dependence than the file does."""
 
     @property
     def symbol(self) -> sympy.Symbol:

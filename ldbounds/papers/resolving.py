@@ -113,6 +113,8 @@ class Resolver:
                 section.power,
                 depends_on,
                 section.below,
+                section.text,
+                section.printed_depends_on is not None,
             )
 
     def dependencies(self, section: SymbolSection) -> frozenset[str]:
