@@ -193,6 +193,8 @@ class Cell(Data):
     stated: str | None = None
     stated_latex: str | None = None
     verdict: Verdict | None = None
+    measured: str = ""
+    """For a rate: what a run shows, to set beside it."""
     note: str = ""
 
 
