@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: report test lint bench figures
+
+report: .venv/.report
+	$(BIN)/ldbounds report -o report
+
+test: .venv/.test
+	$(BIN)/pytest -n auto
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	for name in simulation solver decompose certify formulas commands; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+figures: .venv/.report
+	$(BIN)/python figures/make.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# One stamp for each set of dependencies, so that a target installs only what it needs.
+.venv/.report: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
