@@ -1,6 +1,7 @@
 """What an algorithm is, once its formulas have been read."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -79,8 +80,18 @@ class Algorithm:
         return tuple(sorted(name.name for name in used if not is_noise(name)))
 
     @property
+    def step_noise(self) -> list[str]:
+        """The normal vectors drawn in each step."""
+        return _noise_in(one.expr for one in self.operations)
+
+    @property
+    def start_noise(self) -> list[str]:
+        """The normal vectors drawn once, for the first values."""
+        return _noise_in(first for _, first in self.state)
+
+    @property
     def has_noise(self) -> bool:
-        return any(map(is_noise, self.symbols))
+        return bool(self.step_noise or self.start_noise)
 
     @property
     def is_random(self) -> bool:
@@ -124,3 +135,7 @@ class Algorithm:
             ),
             "coordinate": r"\sum_{j \in J} \nabla_j F(x) \, e_j",
         }[self.estimator]
+
+
+def _noise_in(formulas: Iterable[sympy.Expr]) -> list[str]:
+    return sorted({name.name for formula in formulas for name in formula.free_symbols if is_noise(name)})

@@ -1,0 +1,152 @@
+"""Many jobs, here or on a Dask cluster, with each finished one kept so that a rerun resumes."""
+
+import io
+import pickle
+import zipfile
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing
+from dataclasses import astuple, replace
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from ldbounds.errors import InputError, missing_extra
+from ldbounds.files import write_atomically
+from ldbounds.objectives import Objective
+from ldbounds.results import Progress, no_progress
+from ldbounds.simulation.job import Job, Plan
+from ldbounds.simulation.outcome import Simulation
+from ldbounds.simulation.statistics import Estimate
+from ldbounds.simulation.verbs import run
+
+CONNECT_SECONDS = 10
+
+
+def sweep(
+    jobs: Sequence[Job],
+    *,
+    cache: Path | str | None = None,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> list[Simulation]:
+    """The result of each job, in order.
+
+    Finished jobs are saved in the folder `cache` under a hash of their settings, their data and the
+    engine's code. Users' own NumPy functions cannot be hashed, so their jobs always run.
+    """
+    plans = [job.plan for job in jobs]
+    paths = [_path(Path(cache), plan) if cache is not None else None for plan in plans]
+    results = {k: saved for k, path in enumerate(paths) if path and (saved := _load(path))}
+    waiting = {k: plan for k, plan in enumerate(plans) if k not in results}
+
+    def report(fraction: float, label: str) -> None:
+        progress((len(results) + fraction) / len(plans), f"{label}, {len(results)} of {len(plans)} runs done")
+
+    if scheduler and waiting:
+        finished = _on_cluster(waiting, scheduler, report)
+    else:
+        finished = ((k, run(plan, threads, report)) for k, plan in waiting.items())
+    with closing(finished):
+        for k, result in finished:
+            if path := paths[k]:
+                _save(path, result)
+            results[k] = result
+            report(0.0, "sweep")
+    return [results[k] for k in range(len(plans))]
+
+
+@cache
+def _engine_hash() -> str:
+    package = Path(__file__).parent
+    sources = sorted([*package.glob("*.py"), *(package.parent / "objectives").glob("*.py")])
+    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def _path(folder: Path, plan: Plan) -> Path | None:
+    if not isinstance(plan.objective, Objective):
+        return None
+    methods = [
+        (one.algorithm, one.parameters.tolist(), one.batch, one.epoch, one.coordinate_constants.tolist())
+        for one in plan.methods
+    ]
+    arrays = [array.tolist() for array in (plan.start, plan.checkpoints, plan.minimiser)]
+    settings = (_engine_hash(), plan.objective.key, methods, arrays, plan.chains, plan.seed, plan.quantities)
+    return folder / f"run-{sha256(repr(settings).encode()).hexdigest()[:32]}.npz"
+
+
+def _save(path: Path, result: Simulation) -> None:
+    buffer = io.BytesIO()
+    np.savez(
+        buffer,
+        steps=result.steps,
+        evaluations=result.evaluations,
+        diverged=result.diverged,
+        chains=result.chains,
+        quantities=list(result.estimates),
+        estimates=[astuple(estimate) for estimate in result.estimates.values()],
+    )
+    write_atomically(path, buffer.getvalue())
+
+
+def _load(path: Path) -> Simulation | None:
+    """None if the file is missing or damaged, so that the job runs again."""
+    try:
+        with np.load(io.BytesIO(path.read_bytes())) as saved:
+            pairs = zip(saved["quantities"].tolist(), saved["estimates"], strict=True)
+            estimates = {name: Estimate(*arrays) for name, arrays in pairs}
+            return Simulation(
+                saved["steps"], saved["evaluations"], estimates, saved["diverged"], int(saved["chains"])
+            )
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None
+
+
+def _on_cluster(
+    plans: dict[int, Plan], scheduler: str, report: Progress
+) -> Generator[tuple[int, Simulation], None, None]:
+    """Results as they finish. Each objective travels once, as a task, which Dask redoes if a worker dies."""
+    try:
+        import cloudpickle
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise missing_extra("--scheduler", "dask") from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`."
+        ) from None
+    with client:
+        report(0.0, f"Dask with {len(client.nthreads())} workers")
+        objectives = dict.fromkeys(plan.objective for plan in plans.values())
+        sent = {
+            objective: client.submit(pickle.loads, cloudpickle.dumps(objective)) for objective in objectives
+        }
+        futures = {
+            client.submit(
+                _run_on_worker,
+                sent[plan.objective],
+                replace(plan, objective=None),
+                _engine_hash(),
+                pure=False,
+            ): k  # type: ignore[arg-type]
+            for k, plan in plans.items()
+        }
+        try:
+            for future in as_completed(futures, loop=client.loop):
+                yield futures[future], future.result()
+        except (KilledWorker, CancelledError, OSError) as error:
+            raise InputError(
+                f"The cluster at {scheduler} failed: {error}. Check its logs, and rerun."
+            ) from None
+
+
+def _run_on_worker(objective: Objective, plan: Plan, engine: str) -> Simulation:
+    if engine != _engine_hash():
+        raise InputError("A Dask worker has another version of ldbounds. Install the same one everywhere.")
+    # Dask already runs one task on each of a worker's threads.
+    return run(replace(plan, objective=objective), threads=1)

@@ -1,0 +1,124 @@
+"""Simulating an ensemble, a coupled pair of ensembles, or one path."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldbounds.algorithms import Algorithm
+from ldbounds.errors import InputError
+from ldbounds.objectives import FunctionObjective, Objective
+from ldbounds.results import Progress, no_progress
+from ldbounds.simulation.ensemble import observations
+from ldbounds.simulation.gradients import Form
+from ldbounds.simulation.job import Job, Plan
+from ldbounds.simulation.layout import PATH
+from ldbounds.simulation.outcome import Simulation
+from ldbounds.simulation.statistics import Moments
+
+MAX_PATH_ENTRIES = 10**8
+
+
+def simulate(
+    objective: str | Objective | FunctionObjective,
+    algorithm: str | Algorithm,
+    *,
+    eta: float,
+    steps: int,
+    beta: float | None = None,
+    x0: ArrayLike = 0.0,
+    chains: int = 1024,
+    seed: int = 0,
+    batch: int | None = None,
+    epoch: int | None = None,
+    parameters: Mapping[str, float] = {},
+    checkpoints: int | Sequence[int] = 50,
+    quantities: Sequence[str] = ("value",),
+    minimiser: ArrayLike | None = None,
+    coordinate_constants: ArrayLike | None = None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> Simulation:
+    """Means and standard errors over independent chains that start at x0.
+
+    `checkpoints` is a number of evenly spaced steps that end at the last, or the steps themselves.
+    F is always measured. `quantities` can add "gradient" (its squared norm) and "distance" (squared, to
+    `minimiser`), and "average-value" and so on at (x_0 + ... + x_{k-1})/k. `batch` is the number of rows,
+    or of coordinates, drawn in a step (default 1); `epoch` the steps between snapshots (default n/batch).
+    The result depends on the seed and not on `threads` (default: every core).
+    """
+    job = Job(
+        objective,
+        algorithm,
+        eta=eta,
+        steps=steps,
+        beta=beta,
+        x0=x0,
+        chains=chains,
+        seed=seed,
+        batch=batch,
+        epoch=epoch,
+        parameters=parameters,
+        checkpoints=checkpoints,
+        quantities=quantities,
+        minimiser=minimiser,
+        coordinate_constants=coordinate_constants,
+    )
+    return run(job.plan, threads, progress)
+
+
+def coupled_gap(
+    objective: str | Objective | FunctionObjective,
+    first: str | Algorithm,
+    second: str | Algorithm,
+    *,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> Simulation:
+    """E[F(first) - F(second)], and likewise for other quantities, with the settings of `simulate`.
+
+    Each chain of one algorithm shares its noise with a chain of the other, so most of the variance cancels.
+    """
+    return run(Job(objective, first, against=second, **settings).plan, threads, progress)
+
+
+def trajectory(
+    objective: str | Objective | FunctionObjective,
+    algorithm: str | Algorithm,
+    *,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> np.ndarray:
+    """x_0, ..., x_steps as rows, for the first chain of `simulate` with these settings."""
+    plan = Job(objective, algorithm, **settings).plan
+    shape = (int(settings["steps"]) + 1, plan.objective.dimension)
+    if shape[0] * shape[1] > MAX_PATH_ENTRIES:
+        raise InputError(f"A trajectory holds at most {MAX_PATH_ENTRIES:,} numbers. Take fewer steps.")
+    path = np.empty(shape)
+    for some in observations(
+        replace(plan, checkpoints=np.arange(len(path)), quantities=(PATH,)), 1, 1, progress
+    ):
+        path[some.checkpoints] = some.values[..., 0]
+    return path
+
+
+def run(plan: Plan, threads: int | None = None, progress: Progress = no_progress) -> Simulation:
+    """Simulate a checked job. If nothing in it is random, one chain stands for all."""
+    moments = Moments(len(plan.checkpoints), len(plan.quantities))
+    for some in observations(plan, plan.chains if plan.is_random else 1, threads, progress):
+        moments.add(some.checkpoints, some.values)
+    has_offset = isinstance(plan.objective, Objective) and len(plan.methods) == 1
+    offset = Form.of(plan.objective).offset if has_offset else 0.0  # type: ignore[arg-type]
+    return Simulation(
+        steps=plan.checkpoints,
+        evaluations=plan.methods[0].evaluations(plan.checkpoints),
+        estimates={
+            name: moments.estimate(place, offset if name.endswith("value") else 0.0, plan.is_random)
+            for place, name in enumerate(plan.quantities)
+        },
+        diverged=moments.diverged * (1 if plan.is_random else plan.chains),
+        chains=plan.chains,
+    )
