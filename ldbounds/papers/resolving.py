@@ -13,7 +13,7 @@ from ldbounds.formulas import canonical_name, parse
 from ldbounds.papers.mistakes import Mistakes
 from ldbounds.papers.paper import Claim, Paper, Sweep, Variable
 from ldbounds.papers.schema import AlgorithmSection, ClaimSection, FigureSection, SymbolSection
-from ldbounds.papers.vocabulary import CONSTANTS, MEANINGS, SETTINGS
+from ldbounds.papers.vocabulary import CONSTANTS, MEANINGS, SCHEDULE, SETTINGS
 
 MAX_CLAIMS = 5000
 MAX_EXPANDED_SIZE = 100_000
@@ -118,6 +118,8 @@ class Resolver:
             )
 
     def dependencies(self, section: SymbolSection) -> frozenset[str]:
+        if section.means == SCHEDULE and all(other.means != "step-size" for other in self.file.symbols.values()):
+            raise InputError('a schedule is a multiple of a base step. Declare one with means = "step-size".')
         if section.role == "unspecified" and section.means:
             raise InputError("an unspecified constant cannot also have `means`. Remove one of them.")
         if section.role != "unspecified" and (

@@ -47,7 +47,10 @@ CONSTANTS = {
 }
 """Computed from the objective and the start."""
 
-MEANINGS = SETTINGS | CONSTANTS
+SCHEDULE = "step-schedule"
+"""The meaning of a symbol such as eta_t: the step size of step t, for a claim about any schedule."""
+
+MEANINGS = SETTINGS | CONSTANTS | {SCHEDULE: SETTINGS["step-size"]}
 
 PROPERTIES = {
     "smooth": r"\|\nabla F(x) - \nabla F(y)\| \le <smoothness> \|x - y\|",
