@@ -1,0 +1,90 @@
+"""From the names in a formula to the columns and feature vectors of a table."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.objectives.tables import ArrayTable, Table, open_table, plain_name
+
+DataSource = Path | str | Mapping[str, ArrayLike]
+
+
+class Data:
+    """A table, and the feature vectors that are made of its columns."""
+
+    def __init__(self, source: DataSource | None, features: Mapping[str, str], expected: Iterable[str]):
+        self.table: Table
+        if isinstance(source, str | Path):
+            self.table = open_table(source, [*expected, *re.split(r",|\.\.", ",".join(features.values()))])
+        else:
+            self.table = ArrayTable("data", _arrays({} if source is None else source))
+        if features and source is None:
+            raise InputError("--features names columns of a data file. Give the file with --data.")
+        self._features = {name: self._listed(columns) for name, columns in features.items()}
+
+    def column(self, name: str) -> str | None:
+        """The table's spelling of a column: the exact one, or else the only one that differs just in case."""
+        if name in self.table.names:
+            return name
+        near = {column for column in self.table.names if plain_name(column) == plain_name(name)}
+        return near.pop() if len(near) == 1 else None
+
+    def vector(self, name: str) -> list[str] | None:
+        """The columns of a feature vector: those that were listed for it, or else a1, a2, ... for `a`."""
+        if name in self._features:
+            return self._features[name]
+        if column := self.column(name):
+            is_matrix = isinstance(self.table, ArrayTable) and self.table.arrays[column].ndim == 2
+            return [column] if is_matrix else None
+        first = 0 if self.column(f"{name}0") or self.column(f"{name}_0") else 1
+        found: list[str] = []
+        while column := self.column(f"{name}{first + len(found)}") or self.column(
+            f"{name}_{first + len(found)}"
+        ):
+            found.append(column)
+        return found or None
+
+    def load(self, scalars: list[str], vectors: list[str]) -> dict[str, np.ndarray]:
+        """Arrays of shape (n,) for `scalars` and (n, d) for `vectors`, read in one pass."""
+        single = {name: self._required(name) for name in scalars}
+        several = {name: self.vector(name) or [] for name in vectors}
+        wanted = dict.fromkeys(
+            [*single.values(), *(column for group in several.values() for column in group)]
+        )
+        numbers = self.table.numbers(list(wanted)) if wanted else {}
+        arrays = {name: numbers[column] for name, column in single.items()}
+        return arrays | {
+            name: np.column_stack([numbers[c] for c in group]) for name, group in several.items()
+        }
+
+    def _required(self, name: str) -> str:
+        if column := self.column(name):
+            return column
+        raise InputError(
+            f"{self.table.source} has no column '{name}'. {did_you_mean(name, self.table.names)}"
+        )
+
+    def _listed(self, text: str) -> list[str]:
+        """The columns that a list like 'age..bp,s6' names."""
+        found = []
+        for item in text.split(","):
+            first, dots, last = (part.strip() for part in item.partition(".."))
+            start = self.table.names.index(self._required(first))
+            stop = self.table.names.index(self._required(last)) if dots else start
+            if stop < start:
+                raise InputError(
+                    f"--features: '{last}' comes before '{first}' in the file. Write {last}..{first}."
+                )
+            found += self.table.names[start : stop + 1]
+        return found
+
+
+def _arrays(source: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    try:
+        return {str(name): np.asarray(values) for name, values in source.items()}
+    except (AttributeError, ValueError):
+        raise InputError("data must be a file, or a mapping from names to rectangular arrays.") from None
