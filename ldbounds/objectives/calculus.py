@@ -8,6 +8,7 @@ softsign(u) = u/√(1 + u²). Kinks and jumps are differentiated as distribution
 
 from collections.abc import Callable
 from fractions import Fraction
+from itertools import permutations
 from math import isqrt
 
 import sympy
@@ -126,7 +127,7 @@ def from_sympy(expr: sympy.Expr) -> Node:
     if name == "add":
         return total(args)
     if name == "mul":
-        return product((arg, 1) for arg in args)
+        return _fused(product((arg, 1) for arg in args))
     if name == "pow":
         base, exponent = args
         return (
@@ -143,6 +144,34 @@ def from_sympy(expr: sympy.Expr) -> Node:
     if name == "ceiling":
         return -apply("floor", -args[0])
     return _log(args[0]) if name == "log" else apply(name, args[0])
+
+
+def _fused(node: Node) -> Node:
+    """Write u/√(1 + u²) and e^u/(1 + e^u) as one bounded function, wherever they divide a product."""
+    parts, constant = terms(node)
+    pairs = factors(parts[0][1]) if len(parts) == 1 and not constant else []
+    for (base, power), (other, other_power) in permutations(pairs, 2):
+        if base.op == "sigmoid" and other.op == "exp":
+            w = base.args[0]
+            for k in range(1, min(int(power), 4) + 1):
+                if not (kept := expanded(other.args[0] * other_power + w * k)).variables:
+                    swap = [
+                        (other, -other_power),
+                        (apply("exp", kept), 1),
+                        (base, -k),
+                        (apply("sigmoid", -w), k),
+                    ]
+                    return product([(node, 1), *swap])
+        root = base.args[0] if base.op == "hypot" else _hypot_argument(base)
+        if root is None or power > 0 or other_power < 1 or (ratio := other * root**-1).variables:
+            continue
+        hypot = apply("hypot", root)
+        order = power if base is hypot else 2 * power
+        scale = ONE if base is hypot else number(terms(base)[1]) ** power
+        if k := int(min(other_power, -order)):
+            swap = [(base, -power), (hypot, order + k), (other, -k), (ratio, k), (apply("softsign", root), k)]
+            return _fused(product([(node, 1), (scale, 1), *swap]))
+    return node
 
 
 def _exponents(node: Node) -> list[Node] | None:

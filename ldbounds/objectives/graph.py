@@ -154,6 +154,8 @@ def apply(function: str, *args: Node) -> Node:
         return args[0]
     if function == "log" and args[0] is ONE:
         return ZERO
+    if function == "exp" and args[0] is ZERO:
+        return ONE
     return _node(function, args)
 
 

@@ -138,7 +138,9 @@ class _Reader:
         plain = alike - contested
         if not alike:
             raise InputError(f"'{self.text}' does not depend on x. Write it in x, in x1, x2, ..., or in x_j.")
-        if ("x" in contested and any(call.has(symbol("x")) for call in expr.atoms(AppliedUndef)) and not plain) or {bool(_NUMBERED.fullmatch(n)) for n in plain} & {
+        if (
+            "x" in contested and any(call.has(symbol("x")) for call in expr.atoms(AppliedUndef)) and not plain
+        ) or {bool(_NUMBERED.fullmatch(n)) for n in plain} & {
             bool(_NUMBERED.fullmatch(n)) for n in contested
         }:
             plain = set()

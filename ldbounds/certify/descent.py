@@ -1,0 +1,61 @@
+"""Floating-point searches for good points. Nothing rigorous depends on how well they do."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ldbounds.certify import pieces
+from ldbounds.certify.matrices import MAX_DENSE, least_squares
+from ldbounds.objectives import Objective, is_quadratic
+
+_SMALL = 10**5  # rows × coordinates, below which evaluations are cheap
+
+
+def is_small(objective: Objective) -> bool:
+    return objective.components * objective.dimension <= _SMALL
+
+
+def descend(
+    value: Callable[[np.ndarray], np.ndarray],
+    gradient: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+    steps: int,
+) -> np.ndarray:
+    from scipy.optimize import minimize
+
+    options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-15, "gtol": 0.0}
+    found = minimize(lambda x: float(value(x)), start, jac=gradient, method="L-BFGS-B", options=options).x
+    return found if np.abs(found).max() < 1e100 else start
+
+
+def solve_shifted(objective: Objective, shift: float, right: np.ndarray) -> np.ndarray:
+    """The z with (H - shift)·z = right, for the Hessian H of a quadratic."""
+    hessian = pieces.curvature(objective, 1).middle
+    if hessian.ndim == 1:
+        return np.nan_to_num(right / (hessian - shift), posinf=0, neginf=0)
+    return least_squares(hessian - shift * np.eye(len(hessian)), right)
+
+
+def polished(objective: Objective, point: np.ndarray) -> np.ndarray:
+    """Newton's steps from near a minimum, while they shrink the gradient."""
+    if objective.dimension > MAX_DENSE:
+        return point
+    gradient, hessian = objective.gradient(point), objective.hessian(point)
+    for _ in range(3):
+        moved = point - least_squares(hessian, gradient)
+        if not np.linalg.norm(moved_gradient := objective.gradient(moved)) < np.linalg.norm(gradient):
+            break
+        if not objective.value(moved) <= (level := objective.value(point)) + 1e-12 * abs(level):
+            break
+        point, gradient = moved, moved_gradient
+    return point
+
+
+def low_point(objective: Objective, convex: bool) -> np.ndarray:
+    origin = np.zeros(objective.dimension)
+    if is_quadratic(objective):
+        return polished(objective, solve_shifted(objective, 0, -objective.gradient(origin)))
+    small = is_small(objective)
+    starts = [origin, *np.random.default_rng(0).standard_normal((4 * (small and not convex), len(origin)))]
+    found = [descend(objective.value, objective.gradient, start, 300 if small else 40) for start in starts]
+    return polished(objective, min(found, key=lambda x: np.nan_to_num(objective.value(x), nan=np.inf)))

@@ -1,0 +1,140 @@
+"""Constants of the components' gradients: their growth, second moment and variance."""
+
+import math
+
+import numpy as np
+
+from ldbounds.certify import intervals as iv
+from ldbounds.certify import pieces
+from ldbounds.certify.constant import Constant, at_most, sharper, unbounded, undecided
+from ldbounds.certify.curvature import component_smoothness
+from ldbounds.certify.dissipation import as_typed
+from ldbounds.certify.domain import require_defined
+from ldbounds.certify.explicit import written_out
+from ldbounds.certify.intervals import Interval
+from ldbounds.certify.kinks import has_kinks
+from ldbounds.certify.limits import dissipativity_limit
+from ldbounds.certify.matrices import Vectors, combined
+from ldbounds.certify.memory import remembered
+from ldbounds.certify.minima import minimum
+from ldbounds.certify.pointwise import At
+from ldbounds.objectives import Objective, is_quadratic
+from ldbounds.objectives.calculus import HALF, derivative
+from ldbounds.objectives.graph import apply, expanded, total
+from ldbounds.objectives.structure import part_of, summands
+
+
+@remembered
+def gradient_offset(objective: Objective, M: float) -> Constant:
+    """The least G with |∇f_i(x)| ≤ M·|x| + G for all i and x."""
+    require_defined(objective)
+    at_origin = At(objective).gradients().norms()
+    low, high = float(at_origin[0].max()), float(at_origin[1].max())
+    if component_smoothness(objective).high <= M:
+        return at_most(low, high, "the gradients at 0, since M is a Lipschitz constant", "they overflow")
+    steepest = pieces.row_total(objective, "slope").max()
+    known = at_most(low, steepest, pieces.METHOD, "M is below the certified smoothness of the components")
+    if objective.components > 1 or known.is_tight or not (explicit := written_out(objective)):
+        return known
+    allowance = explicit.squared_radius**HALF * as_typed(M)
+    size = total(slope**2 for slope in explicit.component_gradient) ** HALF
+    return sharper(known, explicit.supremum(size - allowance, known.high).constant)
+
+
+def _mean_square(norms: Interval) -> Interval:
+    return iv.mean(iv.power(norms, 2))
+
+
+def _probes(objective: Objective) -> list[At]:
+    direction = np.cos(np.arange(objective.dimension))
+    return [
+        At(objective, size * direction) for size in ((0.0,) if is_quadratic(objective) else (0, 1, 2.0**40))
+    ]
+
+
+def _by_slopes(objective: Objective) -> float:
+    return iv.ends(_mean_square(iv.between(0, pieces.row_total(objective, "slope"))))[1]
+
+
+@remembered
+def second_moment(objective: Objective) -> Constant:
+    """The supremum over x of the mean of |∇f_i(x)|², with subgradients at kinks."""
+    require_defined(objective)
+    high = _by_slopes(objective)
+    if high == math.inf and (dissipativity_limit(objective).low > 0 or _has_curved_quadratic(objective)):
+        return unbounded("no bound on the second moment: the gradient grows with |x|")
+    low = max(iv.ends(_mean_square(at.gradients().norms()))[0] for at in _probes(objective))
+    known = at_most(low, high, pieces.METHOD, pieces.NO_STRUCTURE)
+    if known.is_tight or not (explicit := written_out(objective)):
+        return known
+    found = explicit.supremum(explicit.mean(total(slope**2 for slope in explicit.component_gradient)), high)
+    return sharper(known, found.constant.explained("no bound on the second moment"))
+
+
+def _has_curved_quadratic(objective: Objective) -> bool:
+    return is_quadratic(objective) and iv.magnitude(At(objective).hessian().eigenvalues)[0].max() > 0
+
+
+def _spread(gradients: Vectors) -> Interval:
+    """The mean of |g_i - mean g|²."""
+    pairs = [(iv.exactly(1), gradients), (iv.exactly(-1), gradients.mean())]
+    return _mean_square(combined(pairs, gradients.middle.shape[1]).norms())
+
+
+@remembered
+def gradient_variance(objective: Objective) -> Constant:
+    """The supremum over x of the mean of |∇f_i(x) - ∇F(x)|²."""
+    require_defined(objective)
+    if objective.components == 1:
+        return Constant("certified", 0.0, 0.0, "there is one component")
+    # Terms that are the same in every row cancel.
+    parts = [part_of(objective, [term]) for term in summands(objective)]
+    varying = part_of(objective, [part.expr for part in parts if part.columns or part.features])
+    attained = [_spread(at.gradients()) for at in _probes(varying)]
+    if is_quadratic(varying):
+        if _same_hessians(varying):
+            return at_most(*iv.ends(attained[0]), "closed form of a quadratic", "it overflows")
+        # The variance is a convex quadratic, which is unbounded unless it is constant.
+        far = _spread(At(varying, 2.0**40 * np.cos(np.arange(varying.dimension))).gradients())
+        if iv.ends(far)[0] > iv.ends(attained[0])[1]:
+            return unbounded("no bound on the variance: the components have different Hessians")
+    known = at_most(
+        max(iv.ends(a)[0] for a in attained), _by_slopes(varying), pieces.METHOD, pieces.NO_STRUCTURE
+    )
+    explicit = written_out(varying)
+    if known.is_tight or not explicit or (known.certified and has_kinks(explicit.component)):
+        return known
+    slopes = [explicit.with_data(slope) for slope in explicit.component_gradient]
+    found = explicit.supremum(apply("mean", total((g - apply("mean", g)) ** 2 for g in slopes)), known.high)
+    return sharper(known, found.constant.explained("no bound on the variance"))
+
+
+def _same_hessians(objective: Objective) -> bool:
+    """Whether the second derivatives of a quadratic use only data that are the same in every row."""
+    used: set[str] = set()
+    for inner in objective.inners:
+        partial = derivative(objective.graph, inner.name)
+        if inner.degree == 2:
+            used |= partial.variables | expanded(inner.curvature).variables
+        for other in objective.inners:
+            if other.name in partial.variables:
+                used |= derivative(partial, other.name).variables | inner.slope.variables
+    data = objective.columns | objective.features
+    return all((array == array[0]).all() for symbol, array in data.items() if symbol.name in used)
+
+
+@remembered
+def noise_at_minimum(objective: Objective) -> Constant:
+    """The mean of |∇f_i|² at the minimiser that `minimum` locates."""
+    found, smooth = minimum(objective), component_smoothness(objective)
+    if found.radius is None:
+        return undecided("no minimiser was located", 0.0)
+    if not smooth.certified:
+        return at_most(
+            0, _by_slopes(objective), "the bound on the gradients", "the components are not smooth"
+        )
+    if objective.components == 1:
+        return Constant("certified", 0.0, 0.0, "there is one component")
+    change = iv.multiply(iv.between(-found.radius, found.radius), iv.exactly(smooth.high))
+    norms = np.maximum(iv.add(At(objective, found.point).gradients().norms(), change), 0)
+    return at_most(*iv.ends(_mean_square(norms)), "the gradients near the minimiser", "they overflow")

@@ -1,0 +1,103 @@
+"""The global minimum and where it is."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ldbounds.certify import intervals as iv
+from ldbounds.certify import pieces
+from ldbounds.certify.constant import Constant, Minimum, at_most, sharper, summed, unbounded
+from ldbounds.certify.descent import low_point, polished
+from ldbounds.certify.domain import require_defined
+from ldbounds.certify.explicit import Explicit, written_out
+from ldbounds.certify.matrices import Vectors
+from ldbounds.certify.memory import remembered
+from ldbounds.certify.pointwise import At
+from ldbounds.objectives import Objective, is_quadratic
+from ldbounds.objectives.graph import ordered
+from ldbounds.objectives.structure import part_of
+
+_FAILURE = "no minimum"
+
+
+@remembered
+def minimum(objective: Objective) -> Minimum:
+    """inf F over R^d, a point that comes close to it, and the distance from there to a true minimiser."""
+    require_defined(objective)
+    explicit = written_out(objective)
+    if explicit and objective.dimension == 1:
+        return _by_search(objective, explicit, None)
+    if parts := pieces.exact_parts(objective):
+        return _by_parts(objective, parts)
+    known = _by_structure(objective)
+    settled = known.value.status == "fails" or (known.value.is_tight and known.radius is not None)
+    return _by_search(objective, explicit, known) if explicit and not settled else known
+
+
+def _by_search(objective: Objective, explicit: Explicit, known: Minimum | None) -> Minimum:
+    found = explicit.supremum(-explicit.value, start=known and known.point, locate=True)
+    depth = found.constant.explained(_FAILURE)
+    if known:
+        depth = sharper(-known.value, depth)
+    point, radius = found.point, None
+    # A function that jumps need not attain its infimum.
+    jumps = any(node.op in ("sign", "floor") for node in ordered([explicit.component]))
+    if found.candidates is not None and found.candidates.size and not jumps:
+        low, high = found.candidates[0].min(axis=0), found.candidates[1].max(axis=0)
+        point = np.clip(polished(objective, point), low, high)
+        depth = replace(depth, low=max(depth.low, -iv.ends(At(objective, point).value())[1]))
+        radius = _length(np.nextafter(np.maximum(high - point, point - low), np.inf) * (high > low))
+    if known and known.radius is not None and (radius is None or known.radius < radius):
+        point, radius = known.point, known.radius
+    return Minimum(-depth, point, radius)
+
+
+def _length(vector: np.ndarray) -> float:
+    return float(Vectors.exact(vector).size[0])
+
+
+def _by_parts(objective: Objective, parts: list[pieces.Part]) -> Minimum:
+    found = [(minimum(part), indices[:count]) for part, indices, count in parts]
+    depths = [(-own.value, len(places)) for own, places in found]
+    if (found_parts := pieces.reduction(objective)) and (offset := found_parts.offset):
+        depths.append((at_most(*iv.ends(iv.negate(At(offset).value())), "", "a constant overflows"), 1))
+    point, radii = np.zeros(objective.dimension), np.zeros(objective.dimension)
+    for own, places in found:
+        point[places], radii[places] = own.point[0], math.inf if own.radius is None else own.radius
+    return Minimum(-summed(depths), point, _length(radii) if radii.max() < math.inf else None)
+
+
+@remembered
+def _by_structure(objective: Objective) -> Minimum:
+    convexity = -pieces.largest_curvature(objective, -1)
+    if is_quadratic(objective) and pieces.curvature(objective, 1).eigenvalues[1].min() < 0:
+        reason = f"{_FAILURE}: its Hessian has a negative eigenvalue"
+        return Minimum(-unbounded(reason), np.zeros(objective.dimension), None)
+    point = low_point(objective, convexity >= 0)
+    at = At(objective, point)
+    value = at.value()
+    low, radius = max(-iv.upper_mean(pieces.row_total(objective, "depth")), _by_halves(objective)), None
+    method = "the least value of each piece, and a local search"
+    if convexity > 0:
+        # F(y) ≥ F(x) + g·(y - x) + μ|y - x|²/2 for a subgradient g at x.
+        slope, modulus = at.gradients().mean().norms(), iv.exactly(convexity)
+        drop = iv.divide(iv.power(slope, 2), iv.scale(modulus, 2))
+        low, method = max(low, iv.ends(iv.subtract(value, drop))[0]), "strong convexity at a local minimum"
+        spread = iv.divide(iv.scale(iv.subtract(value, iv.between(low, np.inf)), 2), modulus)
+        radius = min(
+            iv.ends(iv.divide(slope, modulus))[1], math.nextafter(iv.ends(spread)[1] ** 0.5, math.inf)
+        )
+    depth: Constant = at_most(-iv.ends(value)[1], -low, method, pieces.NO_STRUCTURE)
+    return Minimum(-depth, point, radius if radius is not None and radius < math.inf else None)
+
+
+def _by_halves(objective: Objective) -> float:
+    """A lower bound in which the quadratic terms go together, since a linear one alone has no minimum."""
+    found = pieces.pieces(objective)
+    quadratic = [part.expr for part, _ in found if is_quadratic(part)]
+    if objective.dimension == 1 or len(quadratic) in (0, len(found)):
+        return -math.inf
+    core = _by_structure(part_of(objective, [*quadratic, pieces.constant_part(objective).expr]))
+    others = [piece.depth for part, piece in found if not is_quadratic(part)]
+    return -iv.upper_mean(iv.upper_sum([-core.value.low, *others])) if core.value.certified else -math.inf

@@ -1,0 +1,192 @@
+"""Interval branch and bound for the largest value of a function on a box."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+
+import numpy as np
+
+from ldbounds.certify import intervals as iv
+from ldbounds.certify.intervals import Interval, Intervals
+from ldbounds.certify.kernels import arb_kernel
+from ldbounds.objectives.calculus import derivative
+from ldbounds.objectives.floats import floats
+from ldbounds.objectives.graph import Node, Program
+
+TOLERANCE = 1e-8
+_WORK = 1.5e7  # boxes × rows × operations, for one search
+_BATCH = 2**13  # boxes × rows, in one round
+_CONFIRMED = 2**12  # the most boxes × rows that Arb goes over again
+_ROUNDS = 60
+_OFF_CENTRE = np.array([0.4963, 0.5071, 0.4889])
+
+QUICK, RIGOROUS = Intervals(), Intervals(arb_kernel)
+
+Boxes = np.ndarray
+"""Shape (2, count, d): the lower corners, then the upper ones."""
+
+
+class Target:
+    """A function of the variables `names`; its other variables are columns of `data`, under a mean."""
+
+    def __init__(self, node: Node, names: tuple[str, ...], data: Mapping[str, np.ndarray]):
+        self.node, self.names = node, names
+        self.data = {name: iv.exactly(data[name]) for name in node.variables.difference(names)}
+        self.rows = max((column.shape[-1] for column in self.data.values()), default=1)
+        self._value = Program(node)
+        self._with_slopes = Program(node, *(derivative(node, name) for name in names))
+        self.cost = self.rows * (len(self._value) + len(self._with_slopes))
+
+    def _run(self, program: Program, boxes: Boxes, arithmetic: Intervals) -> list[Interval]:
+        at = {name: boxes[:, :, k, None] for k, name in enumerate(self.names)}
+        return [np.broadcast_to(v, (2, boxes.shape[1], 1)) for v in program.run(arithmetic, at | self.data)]
+
+    def at(self, points: np.ndarray, arithmetic: Intervals = QUICK) -> np.ndarray:
+        """Enclosures of shape (2, count) at points of shape (count, d)."""
+        return self._run(self._value, np.array([points, points]), arithmetic)[0][..., 0]
+
+    def estimate(self, points: np.ndarray) -> np.ndarray:
+        """Values in plain floats, on which nothing rigorous may depend."""
+        at = {name: points[:, k, None] for k, name in enumerate(self.names)}
+        values = self._value.run(floats, at | {name: column[0] for name, column in self.data.items()})[0]
+        return np.broadcast_to(values, (len(points), 1))[:, 0]
+
+    def over(self, boxes: Boxes, arithmetic: Intervals = QUICK) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each box: an upper bound, the enclosure at its centre, and the signs of the slopes where known.
+
+        The bound is the better of the plain one and the mean value form g(c) + Σ ∂g(box)·(box - c).
+        """
+        centres = centres_of(boxes)
+        central = self.at(centres, arithmetic)
+        plain, *slopes = self._run(self._with_slopes, boxes, arithmetic)
+        offsets = iv.subtract(boxes, centres[None])
+        changes = (iv.multiply(slope, offsets[:, :, k, None]) for k, slope in enumerate(slopes))
+        centred = reduce(iv.add, changes, central[..., None])
+        stacked = np.concatenate(slopes, axis=-1)
+        return np.minimum(plain[1], centred[1])[:, 0], central, (stacked[0] > 0) * 1 - (stacked[1] < 0)
+
+
+def centres_of(boxes: Boxes) -> np.ndarray:
+    """A little off the middle, since kinks like round numbers and diagonals."""
+    inside = boxes[0] + (boxes[1] - boxes[0]) * _OFF_CENTRE[: boxes.shape[2]]
+    return np.minimum(inside, boxes[1])
+
+
+def scattered(dimension: int, count: int) -> np.ndarray:
+    """Points in all directions at distances from 1e-6 to 1e9, densest near 1."""
+    directions = np.random.default_rng(0).standard_normal((count, dimension))
+    if dimension == 1:
+        directions = (-1.0) ** np.arange(count)[:, None]
+    radii = 2.0 ** (3 * np.sinh(np.linspace(-2.6, 3, count)))
+    return directions * (radii / np.linalg.norm(directions, axis=1))[:, None]
+
+
+def shells(dimension: int, inner: float, outer: float) -> Boxes:
+    """The cube of radius `outer`, cut into boxes whose size is proportional to their distance from 0."""
+    corners = np.array(list(product((-1, -0.5, 0, 0.5), repeat=dimension)))
+    cube = np.array([corners, corners + 0.5])
+    rim = cube[:, (np.abs(cube) == 1).any(axis=(0, 2))]
+    radii = outer / 2.0 ** np.arange(max(1, np.ceil(np.log2(outer / inner))) + 1)
+    return np.concatenate([*(rim * radius for radius in radii[:-1]), cube * radii[-1]], axis=1)
+
+
+def split(boxes: Boxes, parts: int) -> Boxes:
+    """Each box as parts^d smaller ones, which share their faces exactly."""
+    dimension = boxes.shape[2]
+    cuts = boxes[0] + (boxes[1] - boxes[0]) * np.linspace(0, 1, parts + 1)[:, None, None]
+    cuts[-1] = boxes[1]
+    steps, axes = np.array(list(product(range(parts), repeat=dimension))), np.arange(dimension)
+    children = np.array([cuts[steps, :, axes], cuts[steps + 1, :, axes]])
+    return children.swapaxes(2, 3).reshape(2, -1, dimension)
+
+
+@dataclass
+class Incumbent:
+    """The largest value known to be attained, and where."""
+
+    value: float
+    point: np.ndarray
+    negligible: float = 0.0
+    """Values this small count as 0, where a relative tolerance means nothing."""
+
+    def update(self, points: np.ndarray, values: np.ndarray) -> None:
+        if values[best := values.argmax()] > self.value:
+            self.value, self.point = float(values[best]), points[best]
+
+    @property
+    def enough(self) -> float:
+        """An upper bound that needs no improving."""
+        if abs(self.value) <= self.negligible:
+            return self.negligible
+        return self.value + TOLERANCE * abs(self.value) if self.value > -np.inf else self.value
+
+
+@dataclass(frozen=True)
+class Searched:
+    high: float
+    candidates: Boxes
+    """Every maximiser on the box is in one of these."""
+    confirmed: bool
+    """Whether Arb went over every box again."""
+
+
+def maximise(
+    target: Target, boxes: Boxes, best: Incumbent, cap: float, elsewhere: float, locate: bool
+) -> Searched:
+    """Bound `target` on the union of `boxes`, a cube about 0, and raise `best` on the way.
+
+    It stops when `best` reaches `cap`, a bound known beforehand. Below `elsewhere`, the bound outside the cube,
+    it goes on only while `best` improves. With `locate` it also narrows the boxes round the maximisers.
+    """
+    dimension, radius = boxes.shape[2], boxes.max()
+    live, bounds, floors = boxes[:, :0], np.empty(0), np.empty(0)
+    finished: list[Boxes] = []
+    work = stale = 0
+    for round_ in range(_ROUNDS):
+        upper, central, signs = target.over(boxes)
+        before = best.enough
+        best.update(centres_of(boxes), central[0])
+        stale = 0 if best.value > before else stale + 1
+        work += boxes.shape[1] * target.cost
+        # No upper bound can fall below the rounding error at a point.
+        noise = np.where(np.isfinite(central).all(axis=0), 4 * central[1] - 3 * central[0], -np.inf)
+        live = np.concatenate([live, boxes], axis=1)
+        bounds = np.concatenate([bounds, np.where(_leads_out(boxes, signs, radius), -np.inf, upper)])
+        floors = np.concatenate([floors, noise])
+        kept = (bounds >= best.value) & (bounds > -np.inf)
+        finished.append(live[:, ~kept])
+        live, bounds, floors = live[:, kept], bounds[kept], floors[kept]
+
+        widths, sizes = (live[1] - live[0]).max(axis=1), np.abs(live).max(axis=(0, 2))
+        wanted = (bounds > np.maximum(best.enough, floors)) & (widths > 1e-14 * sizes) & (cap > best.enough)
+        top = bounds.max(initial=-np.inf)
+        if (top <= elsewhere and stale >= 4) or (top == np.inf and stale >= 12):
+            wanted[:] = False
+        if locate and not wanted.any() and len(bounds) <= 8 * 2**dimension:
+            wanted = widths > 1e-9 * np.maximum(sizes, 1e-6)
+        if not wanted.any() or work > _WORK or round_ == _ROUNDS - 1:
+            break
+        chosen = np.flatnonzero(wanted)
+        few = len(chosen) * target.rows <= 64
+        parts = {1: 16 if few else 4, 2: 4 if few else 2}.get(dimension, 2)
+        chosen = chosen[np.argsort(-bounds[chosen])[: max(16, _BATCH // (target.rows * parts**dimension))]]
+        boxes = split(live[:, chosen], parts)
+        live, bounds, floors = (
+            np.delete(live, chosen, 1),
+            np.delete(bounds, chosen),
+            np.delete(floors, chosen),
+        )
+
+    leaves = np.concatenate([*finished, live], axis=1)
+    confirmed = leaves.shape[1] * target.rows <= _CONFIRMED
+    if confirmed:
+        upper, _, signs = target.over(leaves, RIGOROUS)
+        bounds = np.where(_leads_out(leaves, signs, radius), -np.inf, upper)
+        live = leaves[:, (bounds >= best.value) & (bounds > -np.inf)]
+    return Searched(float(bounds.max(initial=best.value)), live, confirmed)
+
+
+def _leads_out(boxes: Boxes, signs: np.ndarray, radius: float) -> np.ndarray:
+    """Boxes that hold no maximiser, because a slope leads uphill into a neighbour."""
+    return (((signs > 0) & (boxes[1] < radius)) | ((signs < 0) & (boxes[0] > -radius))).any(axis=1)

@@ -1,0 +1,148 @@
+"""The verb `constants`."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+from ldbounds import objectives
+from ldbounds.certify import curvature
+from ldbounds.certify.constant import Constant, Minimum
+from ldbounds.certify.dissipation import dissipativity
+from ldbounds.certify.gradients import gradient_offset
+from ldbounds.certify.limits import dissipativity_limit
+from ldbounds.certify.minima import minimum
+from ldbounds.certify.pairs import best_dissipativity
+from ldbounds.errors import InputError
+from ldbounds.objectives import Objective
+from ldbounds.results import Result, aligned
+
+_SHOWN_COORDINATES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Constants(Result):
+    """Enclosures that hold on all of R^d."""
+
+    objective: Objective
+    M: Constant
+    """The smoothness of F."""
+    M_components: Constant
+    m: float | None
+    m_limit: Constant
+    b: Constant
+    G: Constant
+    """For M = M_components.high."""
+    minimum: Minimum
+    mu: Constant
+    L_coordinate: Constant | None
+    """Only if F is convex."""
+
+    @property
+    def F_min(self) -> Constant:
+        return self.minimum.value
+
+    @property
+    def convex(self) -> bool | None:
+        return True if self.mu.low >= 0 else False if self.mu.high < 0 else None
+
+    def _named(self) -> dict[str, Constant]:
+        named = {
+            name: getattr(self, name) for name in ("M", "M_components", "m_limit", "b", "G", "F_min", "mu")
+        }
+        return named | ({"L": self.M, "L_coordinate": self.L_coordinate} if self.L_coordinate else {})
+
+    def to_json(self) -> dict[str, Any]:
+        details = {name: constant.to_json() for name, constant in self._named().items()}
+        pairs = {
+            name: [d["low"], d["high"]] if d["status"] == "certified" else None for name, d in details.items()
+        }
+        return {
+            "objective": self.objective.text,
+            "dimension": self.objective.dimension,
+            "components": self.objective.components,
+            "m": self.m,
+            **dict.fromkeys(("L", "L_coordinate")),
+            **pairs,
+            "x_min": self.minimum.point.tolist() if self.F_min.certified else None,
+            "x_min_radius": self.minimum.radius,
+            "convex": self.convex,
+            "reasons": {name: details[name]["method"] for name, pair in pairs.items() if pair is None},
+            "details": details,
+        }
+
+    def rows(self) -> list[list[str]]:
+        rows = [["constant", "value", "status", "how, or why not"]]
+        for name, constant in self._named().items():
+            if name == "b" and self.m is not None:
+                rows.append(["m", repr(self.m), "", ""])
+            if name != "M_components" or self.objective.components > 1:
+                rows.append([name, _shown(constant), constant.status, constant.method])
+            if name == "F_min" and constant.certified:
+                rows.append(self._minimiser())
+        verdict = {True: "yes", False: "no", None: "unknown"}[self.convex]
+        return [
+            *rows,
+            ["convex", verdict, "undecided" if self.convex is None else "certified", "the sign of mu"],
+        ]
+
+    def _minimiser(self) -> list[str]:
+        point, radius = self.minimum.point, self.minimum.radius
+        shown = ", ".join(f"{v:.10g}" for v in point[:_SHOWN_COORDINATES]) + ", ..." * (
+            len(point) > _SHOWN_COORDINATES
+        )
+        if radius is None:
+            return ["x_min", shown, "undecided", "the best point found"]
+        reach = _rounded(radius + 1e-9 * float(np.linalg.norm(point)), ROUND_CEILING, 2)
+        return ["x_min", shown, "certified", f"a global minimiser is within {reach}"]
+
+    def __str__(self) -> str:
+        size = f"d = {self.objective.dimension}, n = {self.objective.components}"
+        return f"{self.objective.text}  ({size})\n{aligned(self.rows())}"
+
+
+def _rounded(value: float, rounding: str, digits: int = 9) -> str:
+    return f"{float(Context(digits, rounding, Emin=-300).create_decimal(Decimal(value))) + 0.0:.{digits}g}"
+
+
+def _shown(constant: Constant) -> str:
+    """Rounded outwards, so that what is printed is still an enclosure."""
+    if constant.status == "fails":
+        return "none"
+    ends = constant.box or constant
+    pair = f"[{_rounded(ends.low, ROUND_FLOOR)}, {_rounded(ends.high, ROUND_CEILING)}]"
+    return f"{pair} on a box only" if constant.box else pair
+
+
+def constants(objective: str | Objective, m: float | None = None, *, beta: float = 1.0) -> Constants:
+    """Certified smoothness, dissipativity, minimum and convexity of an objective.
+
+    Without `m`, the pair (m, b) is the one that minimises (d/2β)·log(e·M·(bβ/d + 1)/m), the bound on how far the
+    Gibbs law at inverse temperature `beta` sits above the minimum.
+    """
+    if not 0 < beta < math.inf:
+        raise InputError(f"beta must be a positive number, not {beta}.")
+    function = objectives.objective(objective)
+    if m is None:
+        chosen, b = best_dissipativity(function, lambda m, b: (b * beta / function.dimension + 1) / m)
+        m = chosen or None
+    else:
+        b = dissipativity(function, m)
+    components, mu = curvature.component_smoothness(function), curvature.strong_convexity(function)
+    no_offset = Constant(
+        "undecided", 0.0, math.inf, "it is defined by M, and the components have no certified M"
+    )
+    return Constants(
+        objective=function,
+        M=curvature.smoothness(function),
+        M_components=components,
+        m=m,
+        m_limit=dissipativity_limit(function),
+        b=b,
+        G=gradient_offset(function, components.high) if components.certified else no_offset,
+        minimum=minimum(function),
+        mu=mu,
+        L_coordinate=curvature.coordinate_smoothness(function) if mu.low >= 0 else None,
+    )
