@@ -37,7 +37,7 @@ class Composition:
         if isinstance(expr, sympy.Abs | sympy.cosh):
             return self._degree(expr.args[0]) <= 1
         if isinstance(expr, sympy.log):
-            return self._is_sum_of(expr.args[0], lambda u: isinstance(u, sympy.exp) and self.is_convex(u))
+            return self._is_sum_of(expr.args[0], self._is_log_convex)
         if not (expr.is_Pow and expr.exp.is_Rational):
             return False
         if expr.exp >= sympy.S.Half and self._is_sum_of(expr.base, self._is_square):
@@ -61,6 +61,11 @@ class Composition:
             from_sympy(weight), lambda block, _: np.array([block[0].min(1), block[1].max(1)])
         )
         return 1 if values.min() >= 0 else -1 if values.max() <= 0 else 0
+
+    def _is_log_convex(self, expr: sympy.Expr) -> bool:
+        if expr in self.objective.sums:
+            return self._is_sum_of(self.objective.sums[expr], self._is_log_convex)
+        return isinstance(expr, sympy.exp) and self.is_convex(expr.args[0])
 
     def _is_square(self, expr: sympy.Expr) -> bool:
         if expr in self.objective.sums:

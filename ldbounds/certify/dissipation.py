@@ -38,7 +38,7 @@ def least_offset(objective: Objective, m: Fraction) -> tuple[Constant, np.ndarra
     require_defined(objective)
     explicit = written_out(objective)
     is_plain = objective.dimension == objective.components == 1
-    if is_quadratic(objective) and not is_plain and (known := _of_quadratic(objective, m)).is_tight:
+    if is_quadratic(objective) and not is_plain and (known := _of_quadratic(objective, m)).certified:
         return known, None
     if explicit and objective.dimension == 1:
         return _by_search(explicit, m, math.inf)

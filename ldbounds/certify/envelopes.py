@@ -116,7 +116,7 @@ class Envelopes:
             )
         if node.op == "product":
             powers = [self._power(arg, exponent) for exponent, arg in zip(node.weights, args, strict=True)]
-            orders, coefficients = zip(*powers, strict=True)
+            orders, coefficients, _ = zip(*powers, strict=True)
             return _tidied(sum(orders), reduce(iv.multiply, coefficients), range_)
         if node.op == "max":
             return _largest(args[0], args[1], range_)
@@ -129,12 +129,14 @@ class Envelopes:
     def _apply(self, name: str, a: Interval) -> Interval:
         return iv.function(name, a, self.intervals.kernel)
 
-    def _power(self, a: Envelope, exponent: Rational) -> tuple[np.ndarray, Interval]:
-        scaled, remainder = np.divmod(a.order * float(exponent.numerator), float(exponent.denominator))
-        coefficient = iv.power(a.coefficient, exponent, self.intervals.kernel)
+    def _power(self, a: Envelope, exponent: Rational) -> Envelope:
+        if exponent == 1:
+            return a
+        coefficient, range_ = (iv.power(b, exponent, self.intervals.kernel) for b in (a.coefficient, a.range))
         if max(abs(exponent.numerator), exponent.denominator) > 10**6:  # the order would not be exact
-            return np.ceil(a.order * float(exponent)) + 1, _with_zero(coefficient, np.True_)
-        return scaled + (remainder > 0), _with_zero(coefficient, remainder > 0)
+            return _tidied(np.ceil(a.order * float(exponent)) + 1, _with_zero(coefficient, np.True_), range_)
+        order, remainder = np.divmod(a.order * exponent.numerator, exponent.denominator)
+        return _tidied(order + (remainder > 0), _with_zero(coefficient, remainder > 0), range_)
 
     def _function(self, name: str, u: Envelope) -> Envelope | None:
         """How a function grows or decays with its argument, where that is known."""

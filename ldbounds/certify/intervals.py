@@ -109,7 +109,8 @@ def scale(a: Interval, weight: Rational) -> Interval:
     result = a * factor[1] if factor[0] == factor[1] else None
     if result is None or not 1e-100 < factor[1] < 1e100:
         return multiply(a, factor)
-    return np.nextafter(result, WHOLE, out=result, where=a != 0) if weight > 1 else _keeping_signs(result, a)
+    # Multiples of ±1 stay exact, so that 2 + 2·cos(u) is seen not to be negative.
+    return np.where(np.abs(a) == 1, result, _keeping_signs(result.copy(), a))
 
 
 def _keeping_signs(result: Interval, signs: Interval) -> Interval:

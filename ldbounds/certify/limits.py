@@ -95,7 +95,7 @@ def _by_structure(objective: Objective) -> tuple[float, float]:
     # Without a base, the flattest direction of the other pieces will do; with one, it may be any.
     eigenvalues = found.curved.eigenvalues[1, 0]
     high = iv.upper_sum([max(base.high, -1e300), eigenvalues[-1] if found.base else eigenvalues[0]])[0]
-    return float(low) + 0.0, float(high) + 0.0
+    return (math.inf if base.low == math.inf and low > 0 else float(low) + 0.0), float(high) + 0.0
 
 
 def _by_growth(explicit: Explicit) -> tuple[float, float]:

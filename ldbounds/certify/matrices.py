@@ -39,9 +39,10 @@ class Vectors:
         return Vectors(np.atleast_2d(middle), np.zeros(1))
 
     @staticmethod
-    def enclosing(entries: Interval) -> "Vectors":
+    def packed(entries: Interval) -> np.ndarray:
+        """Intervals of shape (2, rows, d) as an array (1, rows, d + 1): the middles, then the error."""
         middle, radius = middle_and_radius(entries)
-        return Vectors(middle, Vectors.exact(radius).size)
+        return np.column_stack([middle, Vectors.exact(radius).size])[None]
 
     @cached_property
     def _length(self) -> np.ndarray:
@@ -53,7 +54,7 @@ class Vectors:
         lost = _UNDERFLOW * self.middle.any(axis=1) if self._length.min() < 1e-100 else 0
         return (self.middle.shape[1] + 2) * EPSILON * self._length + lost + self.error
 
-    @property
+    @cached_property
     def size(self) -> np.ndarray:
         """An upper bound on each norm."""
         return self.norms()[1, 0]
@@ -81,7 +82,12 @@ def combined(pairs: Iterable[tuple[Interval, Vectors]], dimension: int) -> Vecto
         (centre,), (radius,) = middle_and_radius(weight)
         middle = middle + centre[:, None] * vectors.middle
         rounding = radius + (len(pairs) + 1) * EPSILON * np.abs(centre)
-        error = error + rounding * vectors.size + np.abs(centre) * vectors.error + 1e-300 * (centre != 0)
+        error = (
+            error
+            + rounding * vectors.size
+            + np.abs(centre) * vectors.error
+            + 1e-300 * ((centre != 0) & (vectors.size > 0))
+        )
     return Vectors(middle, np.where(np.isnan(error), np.inf, error * _SLACK))
 
 

@@ -44,13 +44,22 @@ def _by_search(objective: Objective, explicit: Explicit, known: Minimum | None) 
     # A function that jumps need not attain its infimum.
     jumps = any(node.op in ("sign", "floor") for node in ordered([explicit.component]))
     if found.candidates is not None and found.candidates.size and not jumps:
-        low, high = found.candidates[0].min(axis=0), found.candidates[1].max(axis=0)
+        boxes = found.candidates
+        if _is_even(objective):  # minimisers come in pairs, so look at the right half alone
+            boxes, point = iv.magnitude(boxes), np.abs(point)
+        low, high = boxes[0].min(axis=0), boxes[1].max(axis=0)
         point = np.clip(polished(objective, point), low, high)
         depth = replace(depth, low=max(depth.low, -iv.ends(At(objective, point).value())[1]))
         radius = _length(np.nextafter(np.maximum(high - point, point - low), np.inf) * (high > low))
     if known and known.radius is not None and (radius is None or known.radius < radius):
         point, radius = known.point, known.radius
     return Minimum(-depth, point, radius)
+
+
+def _is_even(objective: Objective) -> bool:
+    if objective.dimension > 1 or objective.sums:
+        return False
+    return objective.expr.xreplace({x: -x for x in objective.coordinates}) == objective.expr
 
 
 def _length(vector: np.ndarray) -> float:

@@ -79,7 +79,7 @@ class Reduction:
 
     @cached_property
     def depth(self) -> np.ndarray:
-        return self._summed("depth")
+        return iv.upper_sum([self._summed("depth"), *([_depth_of(self.offset)] if self.offset else [])])
 
     @cached_property
     def drag(self) -> np.ndarray:
@@ -219,8 +219,8 @@ def _kind(term: Objective) -> Hashable:
 
 def _as_pieces(objective: Objective, terms: list[sympy.Expr]) -> list[tuple[Objective, Piece]]:
     part = part_of(objective, terms)
-    if part.dimension == 1 and part.sums and (alone := separable_parts(part)):
-        part = alone.parts[0][0]
+    if part.dimension == 1 and part.sums and (line := separable_parts(part)):
+        return [(part, Reduction([(line.parts[0][0], [0], 1)], 1, offset=line.offset))]
     if (found := reduction(part)) is not None:
         return [(part, found)]
     if (shape := as_ridge(At(part), part.graph)) is not None:
@@ -241,9 +241,12 @@ def row_total(objective: Objective, bound: str) -> np.ndarray:
     """The sum of the pieces' `slope`, `depth` or `drag`."""
     bounds = [getattr(piece, bound) for _, piece in pieces(objective)]
     if bound == "depth":
-        constant = constant_part(objective)
-        bounds.append(-At(constant).rows(constant.graph)[0, 0])
+        bounds.append(_depth_of(constant_part(objective)))
     return iv.upper_sum(bounds)
+
+
+def _depth_of(constant: Objective) -> np.ndarray:
+    return -At(constant).rows(constant.graph)[0, 0]
 
 
 @remembered

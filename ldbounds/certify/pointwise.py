@@ -52,7 +52,8 @@ class At:
             elif inner.slope in features:
                 found = Vectors.exact(features[inner.slope])
             else:
-                found = Vectors.enclosing(self.entries(inner.slope, lambda block, _: block))
+                (packed,) = self.entries(inner.slope, lambda block, _: Vectors.packed(block))
+                found = Vectors(packed[:, :-1], packed[:, -1])
             self._slopes[inner.name] = found
         return self._slopes[inner.name]
 

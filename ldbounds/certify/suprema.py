@@ -110,24 +110,24 @@ def _tail(target: Target, best: Incumbent) -> tuple[float, float]:
     node, dimension = target.node, len(target.names)
     if dimension > 1 or len(waves(node, target.names)) > 0:
         node = with_known_ranges(node, target.names)
-    for parts in fineness(target):
-        at_once = max(1, 1024 // (faces(dimension, parts).shape[1] * target.rows))
-        radii = _RADII[::-1] if dimension == 1 else _RADII[::-3]
-        bounds = outside(node, target, radii[:at_once], parts)
-        if bounds[0] < math.inf:
+    parts, furthest = 0, math.inf
+    for finer in fineness(target):
+        bound = outside(node, target, _RADII[-1:], finer)[0]
+        if parts and bound > furthest - 0.1 * (furthest - best.value):
+            break  # finer directions hardly help
+        parts, furthest = finer, bound
+        if furthest <= best.enough:
             break
-    else:
+    if furthest == math.inf:
         return _BOX_RADIUS, math.inf
-    goal = max(best.enough, replace(best, value=bounds[0]).enough)
-    radius = FAR
-    if len(bounds) == len(radii):
-        radius = radii[bounds <= goal].min()
-    else:
-        for first in range(0, len(radii), at_once):
-            some = radii[::-1][first : first + at_once]
-            if (good := outside(node, target, some, parts) <= goal).any():
-                radius = some[good].min()
-                break
+    goal = max(best.enough, replace(best, value=furthest).enough)
+    radius, radii = FAR, _RADII if dimension == 1 else _RADII[::2]
+    at_once = max(1, 1024 // (faces(dimension, parts).shape[1] * target.rows))
+    for first in range(0, len(radii), at_once):
+        some = radii[first : first + at_once]
+        if (good := outside(node, target, some, parts) <= goal).any():
+            radius = some[good].min()
+            break
     radius = min(2 * radius, FAR)  # so that a maximiser is not at the very edge
     thorough = faces(dimension, parts).shape[1] * target.rows <= 1024
     return radius, outside(node, target, np.array([radius]), parts, RIGOROUS if thorough else QUICK)[0]

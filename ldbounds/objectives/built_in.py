@@ -21,9 +21,11 @@ def _with_noise(dimension: int) -> Rows:
 
 
 def _with_outliers(dimension: int) -> Rows:
-    """A third of the rows follow another model, which gives the robust loss a second basin."""
-    features, clean, random = _linear_model(dimension)
-    clean[::3] *= -3
+    """A third of the rows follow the opposite model, which makes the mean robust loss nonconvex."""
+    features, _, random = _linear_model(dimension)
+    features *= np.sqrt(2 * dimension) / np.linalg.norm(features, axis=1, keepdims=True)
+    clean = features @ (-1.0) ** np.arange(dimension) * np.sqrt(4 / dimension)
+    clean[::3] *= -1
     return {"a": features.round(4), "y": (clean + 0.2 * random.standard_normal(len(clean))).round(4)}
 
 
