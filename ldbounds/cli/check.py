@@ -1,0 +1,52 @@
+"""`ldbounds check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ldbounds.cli import options, reviewing
+
+
+def command(
+    paper: options.Paper,
+    as_printed: reviewing.AsPrinted = False,
+    claim: reviewing.Claims = None,
+    tables: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also fail if the tables in this folder are not current."),
+    ] = None,
+    runs: reviewing.Runs = None,
+    objective: reviewing.Objective = None,
+    at: reviewing.At = None,
+    budget: reviewing.Budget = None,
+    seed: reviewing.Seed = 0,
+    cache: reviewing.Cache = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give each claim of a paper a verdict, with its evidence.
+
+    Exits with status 1 if a claim is refuted or unsupported. With --claim, all of the evidence is printed.
+
+    Example: ldbounds check xu2018 --as-printed --claim lemma3
+    """
+    from ldbounds.reports import check
+
+    with options.progress_bar() as progress:
+        result = check(
+            paper,
+            as_printed=as_printed,
+            claims=options.comma_list(",".join(claim or [])),
+            budget=budget,
+            seed=seed,
+            runs=runs,
+            at=options.assignments(at, "--at"),
+            objective=objective,
+            tables=tables,
+            cache=cache,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    reviewing.show(result, as_json)
+    raise typer.Exit(int(result.fails))

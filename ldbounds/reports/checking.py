@@ -1,0 +1,156 @@
+"""The verb `check`: a verdict on each claim of a paper, and whether its committed tables are current."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ldbounds.checks.findings import Finding, Review
+from ldbounds.errors import InputError
+from ldbounds.files import read_text
+from ldbounds.reports import terminal
+from ldbounds.reports.contents import FOLDERS, formatted, table_files
+from ldbounds.reports.outline import Chapter, heading, outline
+from ldbounds.reports.plain import plain
+from ldbounds.results import Progress, Result, no_progress
+
+if TYPE_CHECKING:
+    from ldbounds.papers import Paper
+
+MAX_TABLE_BYTES = 2**24
+FORMATS = {".tex": "latex", ".csv": "csv", ".md": "markdown"}
+
+
+@dataclass(frozen=True)
+class Check(Result):
+    review: Review
+    tables: dict[str, bool] = field(default_factory=dict)
+    """For each committed table file, whether it is current."""
+    detailed: bool = False
+    """Whether the text shows all the evidence."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.review.findings
+
+    @property
+    def fails(self) -> bool:
+        return any(finding.verdict.fails for finding in self.findings) or not all(self.tables.values())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "paper": self.review.paper,
+            "fails": self.fails,
+            "findings": [finding.model_dump(mode="json") for finding in self.findings],
+            "tables": [{"file": name, "current": current} for name, current in self.tables.items()],
+        }
+
+    def rows(self) -> list[list[str]]:
+        return [
+            ["claim", "verdict", "summary"],
+            *([plain(heading(f)), f.verdict, plain(f.summary)] for f in self.findings),
+        ]
+
+    def text(self, paint: terminal.Paint = terminal.unpainted) -> str:
+        return "\n".join(
+            [terminal.review_text(self.review, paint, detailed=self.detailed), *self._table_notes()]
+        )
+
+    def _table_notes(self) -> list[str]:
+        if stale := [f"{name} is no longer current." for name, current in self.tables.items() if not current]:
+            return [*stale, "Write the tables again with `ldbounds table -o` or `ldbounds report`."]
+        return [f"The tables are current ({len(self.tables)} compared)."] * bool(self.tables)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        from ldbounds.reports.page import render
+
+        return render("notebook.html", reviews=[self.review], notes=self._table_notes())
+
+
+def check(
+    paper: str | Path,
+    *,
+    as_printed: bool = False,
+    claims: Sequence[str] = (),
+    budget: int | None = None,
+    seed: int = 0,
+    runs: str | Path | None = None,
+    at: Mapping[str, str | float] = {},
+    objective: str | None = None,
+    tables: str | Path | None = None,
+    cache: str | Path | None = None,
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
+) -> Check:
+    """Check a paper's claims, or those named in `claims`. With `as_printed`, the source's text is checked.
+
+    `budget` is the number of trials in each search for a counterexample. `objective` and `at` replace the
+    paper's own sweeps and settings. `runs` is a CSV to compare with one claim. `tables` is a folder of tables
+    that `table` or `report` wrote, which must still be current. Simulations are kept in the folder `cache`.
+    """
+    if tables is not None:
+        if not Path(tables).is_dir():
+            raise InputError(
+                f"--tables {tables}: there is no such folder. Name the one that holds the tables."
+            )
+        if claims:
+            raise InputError("--tables compares the tables of the whole paper. Leave out --claim.")
+    options = {"seed": seed, "budget": budget, "objective": objective, "scheduler": scheduler}
+    result = reviewed(
+        paper, claims, at, runs, cache, as_printed=as_printed, figures=False, progress=progress, **options
+    )
+    committed = {} if tables is None else _committed(outline([result])[0], Path(tables))
+    return Check(result, committed, detailed=bool(claims or runs))
+
+
+def reviewed(
+    paper: "str | Path | Paper",
+    claims: Sequence[str],
+    at: Mapping[str, str | float],
+    runs: str | Path | None,
+    cache: str | Path | None,
+    **options: Any,
+) -> Review:
+    """A review, from arguments as callers like to give them."""
+    from ldbounds.checks.review import review
+
+    return review(
+        paper,
+        claims=[claims] if isinstance(claims, str) else claims,
+        at={name: str(value) for name, value in at.items()},
+        runs=None if runs is None else Path(runs),
+        cache=None if cache is None else Path(cache),
+        **options,
+    )
+
+
+def _committed(chapter: Chapter, folder: Path) -> dict[str, bool]:
+    """The paper's table files in a folder, or in its `tables`, each with whether it is current.
+
+    A file is known by the name that `report` gives it, or by the mark that `table` puts at its start.
+    """
+    named, orders = table_files(chapter), chapter.review.order_tables
+    mark = re.compile(
+        rf"(% ldbounds table |<!-- ldbounds table |table,row,column,.*\n){re.escape(chapter.name)}-".encode()
+    )
+    found = {}
+    for path in sorted([*folder.glob("*"), *folder.glob("tables/*")]):
+        if path.suffix not in FOLDERS["tables"] or not path.is_file():
+            continue
+        with path.open("rb") as file:
+            start = file.read(512)
+        if path.name in named or mark.search(start):
+            current = [formatted(some, FORMATS[path.suffix]) for some in (orders, *([one] for one in orders))]
+            found[str(path)] = read_text(path, MAX_TABLE_BYTES).strip() in (
+                t.strip() for t in (*current, named.get(path.name, current[0]))
+            )
+    if not found:
+        raise InputError(
+            f"--tables {folder}: it holds no table of {chapter.review.paper}. Write one with: "
+            f"ldbounds table PAPER -o {folder / 'table.tex'}"
+        )
+    return found

@@ -1,0 +1,86 @@
+"""Every file of a report, by its path within the report's folder."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ldbounds.checks.findings import OrderTable
+from ldbounds.reports import tables, tex, tex_parts
+from ldbounds.reports.outline import Chapter, outline, slug
+from ldbounds.results import Progress
+
+if TYPE_CHECKING:
+    from ldbounds.reports.reporting import Report
+
+TOP_FILES = ("report.html", "report.tex", "report.json", "macros.tex", "references.bib")
+FOLDERS = {
+    "tables": (".tex", ".csv", ".md"),
+    "figures": (".tex", ".pdf", ".svg"),
+    "statements": (".tex",),
+    "derivations": (".tex",),
+}
+"""The suffixes of the files in each. Their names start with the paper's."""
+REPORT_WIDTH = 44.0
+"""The width in em of the text of report.tex."""
+
+
+def contents(report: "Report", progress: Progress) -> dict[str, str | bytes]:
+    from ldbounds.reports import page, templating
+    from ldbounds.reports.figures import draw
+
+    chapters = outline(report.reviews)
+    files: dict[str, str | bytes] = {}
+    holders = [holder for chapter in chapters for holder in chapter.holders()]
+    figures, drawings = [figure for holder in holders for figure in holder.figures], {}
+    for done, figure in enumerate(figures):
+        progress(done / len(figures), f"drawing {figure.name}")
+        drawings[figure.name] = drawing = draw(figure)
+        files |= {f"figures/{figure.name}.{suffix}": content for suffix, content in drawing.files.items()}
+        files[f"figures/{figure.name}.tex"] = tex_parts.figure(figure, drawing.width)
+
+    sources: dict[str, dict[str, str]] = {}
+    for chapter in chapters:
+        files |= {f"tables/{name}": text for name, text in table_files(chapter).items()}
+        for name, finding in chapter.findings.items():
+            files[f"statements/{name}.tex"] = tex_parts.statement(finding)
+            for steps in (steps for evidence in finding.evidence for steps in evidence.derivations):
+                files[f"derivations/{steps.name}.tex"] = tex_parts.derivation(steps)
+        sources |= {slug(name): source for name, source in chapter.review.cites.items()}
+    sources |= {chapter.name: chapter.review.source for chapter in chapters}
+
+    findings = [finding for chapter in chapters for finding in chapter.findings.values()]
+    context = {"report": report, "chapters": chapters, "findings": findings}
+    filters = {
+        "prose": partial(tex.tex, limit=tex.PAGE),
+        "formula": partial(tex.display, limit=REPORT_WIDTH),
+        "text": tex.breakable,
+        "code": tex.code,
+        "table": tex_parts.table,
+    }
+    return files | {
+        "macros.tex": tex_parts.macros([number for holder in holders for number in holder.numbers]),
+        "references.bib": tex_parts.bibliography({key: source for key, source in sources.items() if source}),
+        "report.tex": templating.render("report.tex", filters, **context),
+        "report.html": page.render("report.html", drawings=drawings, **context),
+        "report.json": report.dumps(),
+    }
+
+
+def table_files(chapter: Chapter) -> dict[str, str]:
+    """A paper's tables in each format, by file name."""
+    files = {}
+    for orders in chapter.review.order_tables:
+        for suffix, format in ((".tex", "latex"), (".csv", "csv"), (".md", "markdown")):
+            files[orders.name + suffix] = formatted([orders], format)
+    for table in (table for holder in chapter.holders() for table in holder.tables):
+        files |= {f"{table.name}.tex": tex_parts.table(table), f"{table.name}.csv": tables.as_csv(table)}
+    return files
+
+
+def formatted(orders: Sequence[OrderTable], format: str) -> str:
+    """Tables of orders as "text", "markdown", "latex" or "csv". A file format names each table in it."""
+    if format == "csv":
+        return tables.orders_as_csv(orders)
+    write = {"text": tables.as_text, "markdown": tables.as_markdown, "latex": tex_parts.table}[format]
+    mark = {"text": "", "markdown": "<!-- ldbounds table {} -->\n", "latex": "% ldbounds table {}\n"}[format]
+    return "\n".join(mark.format(table.name) + write(tables.beside(table)) for table in orders)

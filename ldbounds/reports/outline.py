@@ -1,0 +1,171 @@
+"""Reviews as every renderer sees them: each part under a name that is unique and safe as a file name."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ldbounds.checks.findings import (
+    Derivation,
+    Evidence,
+    Figure,
+    Finding,
+    Line,
+    Number,
+    OrderTable,
+    Review,
+    Table,
+    Verdict,
+)
+
+AS_TRANSCRIBED = "as transcribed"
+MEANINGS = {
+    Verdict.REFUTED: "A witness meets the assumptions and breaks the claim, beyond any numerical error.",
+    Verdict.UNSUPPORTED: "Not shown false, but it does not follow from its premises, or a constant drifts.",
+    Verdict.UNDECIDED: "The method ran out. The finding says why.",
+    Verdict.NOT_APPLICABLE: "An assumption fails on the instance that was tried.",
+    Verdict.ASSUMED: "Cited, and not tested.",
+    Verdict.CONSISTENT: "Held in every numerical test. That is evidence, not proof.",
+    Verdict.PROVED: "Follows from its premises by a checked certificate.",
+}
+METHODS = {
+    "proof": "Proof, step by step",
+    "solver": "Derivation of the order",
+    "measurement": "Bound against measurement",
+    "search": "Search for a counterexample",
+    "worst-case": "Worst case over the class",
+    "units": "Change of units",
+    "runs": "Your own runs",
+}
+MAX_NAME = 100
+
+Part = TypeVar("Part", Table, OrderTable, Figure, Derivation, Number)
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A review whose parts have been renamed. `findings` holds its findings under their own names."""
+
+    name: str
+    review: Review
+    findings: dict[str, Finding]
+
+    def holders(self) -> Iterator[Review | Evidence]:
+        yield self.review
+        yield from (evidence for finding in self.findings.values() for evidence in finding.evidence)
+
+    def link(self, claim: str) -> str | None:
+        """The name of the finding on a claim as stated."""
+        return next((n for n, f in self.findings.items() if f.claim == claim and f.form == "stated"), None)
+
+
+def outline(reviews: Sequence[Review]) -> list[Chapter]:
+    names = _Names()
+    return [names.chapter(review) for review in reviews]
+
+
+def slug(text: str) -> str:
+    """Lower-case ASCII words joined by hyphens."""
+    decomposed = unicodedata.normalize("NFKD", text)
+    spelled = re.sub(r"[α-ωΑ-Ω]", lambda m: f" {unicodedata.name(m[0], '').rpartition(' ')[2]} ", decomposed)
+    words = re.findall(r"[a-z0-9]+", spelled.encode("ascii", "ignore").decode().lower())
+    return "-".join(words)[:MAX_NAME].strip("-") or "unnamed"
+
+
+def heading(finding: Finding) -> str:
+    return finding.title + f", {AS_TRANSCRIBED}" * (finding.form == "printed")
+
+
+def own_text(prose: str, finding: Finding) -> str:
+    """Prose from a finding's evidence, or nothing if the finding has said it already."""
+    return (
+        ""
+        if any(prose in said for said in (finding.summary, finding.remedy)) or prose == finding.command
+        else prose
+    )
+
+
+def step_latex(line: Line) -> str:
+    return " ".join(filter(None, (line.left, line.relation, line.right)))
+
+
+def tally(findings: Iterable[Finding]) -> dict[Verdict, int]:
+    """The number of findings with each verdict that occurs, gravest first."""
+    counts = Counter(finding.verdict for finding in findings)
+    return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+
+
+def headline(findings: Sequence[Finding]) -> str:
+    """One or two sentences on how many claims fail."""
+    stated = [finding for finding in findings if finding.form == "stated"]
+    printed = [finding for finding in findings if finding.form == "printed"]
+    failing, misprinted = (sum(finding.verdict.fails for finding in group) for group in (stated, printed))
+    undecided = sum(finding.verdict == Verdict.UNDECIDED for finding in stated)
+    sentences = []
+    if stated:
+        fail = f"{failing} {'fails' if failing == 1 else 'fail'}" if failing else "none fails"
+        left_open = f", and {undecided} {'is' if undecided == 1 else 'are'} undecided" * bool(undecided)
+        sentences.append(f"Of {count(len(stated), 'claim')}, {fail}{left_open}.")
+    if printed:
+        fail = f"{misprinted} {'fails' if misprinted == 1 else 'fail'}" if misprinted else "none fails"
+        sentences.append(f"Of {count(len(printed), 'claim')} {AS_TRANSCRIBED}, {fail}.")
+    return " ".join(sentences) or "There are no claims to check."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def citation(source: dict[str, str]) -> str:
+    """Authors, venue and year, from BibTeX fields."""
+    authors = source.get("author", "")
+    venue = [source[key] for key in ("booktitle", "journal", "howpublished", "year") if key in source]
+    return ". ".join(
+        filter(None, [authors.replace(" and ", "; " if "," in authors else ", "), ", ".join(venue)])
+    )
+
+
+class _Names:
+    def __init__(self) -> None:
+        self.taken: Counter[tuple[type, str]] = Counter()
+
+    def unique(self, kind: type, wanted: str) -> str:
+        name = wanted
+        while self.taken[kind, name]:
+            self.taken[kind, wanted] += 1
+            name = f"{wanted}-{self.taken[kind, wanted]}"
+        self.taken[kind, name] = 1
+        return name
+
+    def renamed(self, parts: list[Part], paper: str, suffix: str = "") -> list[Part]:
+        result = []
+        for part in parts:
+            # Macros keep their letter case, which tells M from m.
+            own = part.name if isinstance(part, Number) else slug(part.name)
+            name = self.unique(
+                Table if isinstance(part, OrderTable) else type(part), f"{paper}-{own}{suffix}"
+            )
+            result.append(part.model_copy(update={"name": name}))
+        return result
+
+    def chapter(self, review: Review) -> Chapter:
+        paper = self.unique(Review, slug(review.paper))
+        kinds = ("order_tables", "tables", "figures", "numbers")
+        parts = {kind: self.renamed(getattr(review, kind), paper) for kind in kinds}
+        findings = {}
+        for finding in review.findings:
+            suffix = f"-{slug(AS_TRANSCRIBED)}" * (finding.form == "printed")
+            kinds = ("derivations", "tables", "figures", "numbers")
+            evidence = [
+                item.model_copy(
+                    update={kind: self.renamed(getattr(item, kind), paper, suffix) for kind in kinds}
+                )
+                for item in finding.evidence
+            ]
+            name = self.unique(Finding, f"{paper}-{slug(finding.claim)}{suffix}")
+            findings[name] = finding.model_copy(update={"evidence": evidence})
+        return Chapter(
+            paper, review.model_copy(update={**parts, "findings": list(findings.values())}), findings
+        )

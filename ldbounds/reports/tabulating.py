@@ -1,0 +1,79 @@
+"""The verb `table`: a paper's complexities or rates, derived from its bounds, beside the stated ones."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ldbounds.checks.findings import Cell, OrderTable, Review
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.reports.contents import formatted
+from ldbounds.reports.folder import Folder
+from ldbounds.reports.outline import outline
+from ldbounds.results import Result
+
+SUFFIXES = {"text": ".txt", "markdown": ".md", "latex": ".tex", "csv": ".csv"}
+
+
+@dataclass(frozen=True)
+class Tables(Result):
+    paper: str
+    tables: list[OrderTable]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for table in self.tables for cell in table.cells]
+
+    def to_json(self) -> dict[str, Any]:
+        cells = [{**cell.model_dump(mode="json"), "table": t.name} for t in self.tables for cell in t.cells]
+        tables = [table.model_dump(mode="json", exclude={"cells"}) for table in self.tables]
+        return {"paper": self.paper, "cells": cells, "tables": tables}
+
+    def rows(self) -> list[list[str]]:
+        body = [[cell.row, cell.column, cell.order or "", cell.stated or ""] for cell in self.cells]
+        return [["row", "column", "derived", "stated"], *body]
+
+    def text(self, format: str = "text") -> str:
+        """The tables as "text", "markdown", "latex" or "csv"."""
+        review = Review(paper=self.paper, title="", findings=[], order_tables=self.tables)
+        return formatted(outline([review])[0].review.order_tables, _known(format))
+
+    def __str__(self) -> str:
+        return self.text().rstrip()
+
+    def _repr_html_(self) -> str:
+        from ldbounds.reports.page import render
+
+        return render("notebook.html", order_tables=self.tables)
+
+
+def table(
+    paper: str | Path,
+    *,
+    as_printed: bool = False,
+    output: str | Path | None = None,
+    format: str | None = None,
+) -> Tables:
+    """Derive a paper's tables. With `output`, write them there, by default in the format of its suffix."""
+    from ldbounds.checks.review import order_tables
+    from ldbounds.papers import load_paper
+
+    path = None if output is None else Path(output)
+    by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
+    format = _known(format or by_suffix.get(path.suffix.lower() if path else "", "text"))
+    if path and path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / ('table' + SUFFIXES[format])}.")
+    loaded = load_paper(paper, as_printed)
+    result = Tables(loaded.name, order_tables(loaded, as_printed=as_printed))
+    if not result.tables:
+        raise InputError(
+            f"{paper} has no table. Add one under [tables], or a [claims.NAME.complexity] to tabulate."
+        )
+    if path:
+        Folder(path.parent).write({path.name: result.text(format)})
+    return result
+
+
+def _known(format: str) -> str:
+    if format.lower() not in SUFFIXES:
+        raise InputError(f"There is no table format '{format}'. {did_you_mean(format, SUFFIXES)}")
+    return format.lower()

@@ -1,0 +1,106 @@
+"""Findings as text for a terminal."""
+
+import shutil
+import textwrap
+from collections.abc import Callable, Iterator
+
+from ldbounds.checks.findings import Evidence, Finding, Review, Verdict
+from ldbounds.reports.outline import AS_TRANSCRIBED, METHODS, headline, own_text, step_latex, tally
+from ldbounds.reports.plain import plain, plain_formula, printable
+from ldbounds.reports.tables import as_text, numbers_table
+
+Paint = Callable[[Verdict, str], str]
+"""Gives text the colour of a verdict."""
+MAX_WIDTH = 110
+INDENT = " " * 16
+
+
+def unpainted(verdict: Verdict, text: str) -> str:
+    return text
+
+
+def in_colour(verdict: Verdict, text: str) -> str:
+    """With ANSI codes."""
+    codes = {Verdict.REFUTED: "1;31", Verdict.UNSUPPORTED: "1;33", Verdict.UNDECIDED: "35"}
+    codes |= {Verdict.CONSISTENT: "36", Verdict.PROVED: "32"}
+    return f"\x1b[{codes.get(verdict, '2')}m{text}\x1b[0m"
+
+
+def review_text(review: Review, paint: Paint, *, detailed: bool = False) -> str:
+    """Every finding. With `detailed`, its statement and all of its evidence too."""
+    lines = [_title(review), ""]
+    for finding in review.findings:
+        lines += _finding(finding, paint)
+        if detailed:
+            lines += _details(finding)
+        elif finding.verdict.fails and finding.command:
+            lines.append(f"{INDENT}Details: {printable(finding.command)}")
+        lines.append("")
+    return "\n".join(
+        [
+            *lines,
+            f"{headline(review.findings)} ({_counts(review, paint)})" if review.findings else headline([]),
+        ]
+    )
+
+
+def summary_text(review: Review, paint: Paint) -> str:
+    """The verdicts in number, and the findings that fail or are undecided."""
+    lines = [_title(review), _counts(review, paint)]
+    for finding in review.findings:
+        if finding.verdict.fails or finding.verdict == Verdict.UNDECIDED:
+            lines += _finding(finding, paint)
+    return "\n".join(lines)
+
+
+def _title(review: Review) -> str:
+    return _wrapped(f"{printable(review.paper)}: {plain(review.title)}", "")
+
+
+def _counts(review: Review, paint: Paint) -> str:
+    return ", ".join(
+        paint(verdict, f"{number} {verdict}") for verdict, number in tally(review.findings).items()
+    )
+
+
+def _wrapped(text: str, indent: str = INDENT) -> str:
+    width = max(min(shutil.get_terminal_size((MAX_WIDTH, 0)).columns, MAX_WIDTH), 50)
+    return textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _finding(finding: Finding, paint: Paint) -> Iterator[str]:
+    name = printable(finding.claim) + f", {AS_TRANSCRIBED}" * (finding.form == "printed")
+    title = _wrapped(name + f": {plain(finding.title)}" * (finding.title != finding.claim))
+    yield paint(finding.verdict, finding.verdict) + title[len(finding.verdict) :]
+    yield _wrapped(plain(finding.summary))
+    if finding.remedy:
+        yield _wrapped(f"To do: {plain(finding.remedy)}")
+
+
+def _details(finding: Finding) -> Iterator[str]:
+    yield ""
+    if finding.assumptions:
+        yield _wrapped("Assumes: " + "; ".join(map(plain, finding.assumptions)), "  ")
+    if finding.statement:
+        yield _wrapped(plain(finding.statement), "  ")
+    yield from (_wrapped(plain_formula(formula), "      ") for formula in finding.formulas)
+    for evidence in finding.evidence:
+        yield f"\n  {METHODS[evidence.method]}: {evidence.verdict}"
+        yield from _evidence(evidence, finding)
+
+
+def _evidence(evidence: Evidence, finding: Finding) -> Iterator[str]:
+    indent = "    "
+    texts = [own_text(evidence.summary, finding), own_text(evidence.remedy, finding)]
+    texts += [evidence.instance and f"Instance: {evidence.instance}", *evidence.notes]
+    yield from (_wrapped(plain(text), indent) for text in texts if text)
+    for steps in evidence.derivations:
+        yield "\n" + _wrapped(plain(steps.caption), indent)
+        for line in steps.lines:
+            mark = {True: "ok     ", False: "FAILS  ", None: " " * 7}[line.holds]
+            reason = f"    [{plain(line.reason)}]" * bool(line.reason)
+            yield indent + mark + plain_formula(step_latex(line)) + reason
+    for table in [*evidence.tables, *[numbers_table(evidence.numbers)] * bool(evidence.numbers)]:
+        yield "\n" + textwrap.indent(as_text(table).rstrip(), indent)
+    if command := own_text(evidence.command, finding):
+        yield f"{indent}Reproduce: {printable(command)}"

@@ -1,0 +1,52 @@
+"""The verb `latex`: a paper's claims, and their checked proofs, to paste into a document."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ldbounds.checks.findings import Finding
+from ldbounds.reports import tex_parts
+from ldbounds.reports.outline import heading
+from ldbounds.reports.plain import plain, plain_formula
+from ldbounds.results import Result
+
+
+@dataclass(frozen=True)
+class Statements(Result):
+    """Claims as stated. Their verdicts are not meaningful: `check` gives those."""
+
+    claims: list[Finding]
+
+    def to_json(self) -> dict[str, Any]:
+        claims = [
+            {"claim": c.claim, "title": c.title, "formulas": c.formulas, "latex": _latex(c)}
+            for c in self.claims
+        ]
+        return {"latex": str(self), "claims": claims}
+
+    def rows(self) -> list[list[str]]:
+        return [
+            ["claim", "formula"],
+            *([plain(heading(c)), plain_formula(f)] for c in self.claims for f in c.formulas),
+        ]
+
+    def __str__(self) -> str:
+        """LaTeX that needs amsmath, amssymb and graphicx."""
+        return "\n".join(map(_latex, self.claims)).rstrip()
+
+    def _repr_html_(self) -> str:
+        from ldbounds.reports.page import render
+
+        return render("notebook.html", statements=self.claims)
+
+
+def latex(paper: str | Path, claim: str | None = None, *, as_printed: bool = False) -> Statements:
+    """A claim, or all of a paper's claims, with each proof that the paper gives. Nothing is measured."""
+    from ldbounds.checks.review import statements
+
+    return Statements(statements(paper, claim, as_printed=as_printed))
+
+
+def _latex(claim: Finding) -> str:
+    proofs = [tex_parts.derivation(steps) for evidence in claim.evidence for steps in evidence.derivations]
+    return "".join([tex_parts.statement(claim), *proofs])

@@ -1,0 +1,87 @@
+import io
+import random
+import re
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from ldbounds.checks.findings import Arrow, Diagram, Figure, Paths, Plot, RegimeMap, Series
+from ldbounds.reports.diagram import columns
+from ldbounds.reports.figures import draw
+from ldbounds.reports.scales import scale
+
+
+@pytest.mark.parametrize("log", [True, False])
+@pytest.mark.parametrize("factor", [1, 30, 1e6, 1e300, 1e-300])
+def test_a_distant_bound_does_not_flatten_what_was_measured(factor, log):
+    measured = np.geomspace(1, 0.02, 10)
+    bound = factor * np.geomspace(3, 1, 10)
+    axis = scale(measured, bound, log=log)
+    assert np.ptp(axis.place(measured)) > 0.24
+    assert np.all(axis.place(bound) > axis.place(measured)) == (factor >= 1)
+
+
+def test_a_near_bound_leaves_the_axis_whole():
+    assert scale([1, 0.01], [3, 0.1], log=True).breaks() == []
+
+
+def test_axes_keep_order_and_label_their_ticks_truly():
+    generator = random.Random(3)
+    for _ in range(400):
+        log = generator.random() < 0.6
+        centre, spread = generator.uniform(-200, 200), 10 ** generator.uniform(-4, 1.5)
+        measured = [10 ** (centre + generator.uniform(0, spread)) for _ in range(generator.randint(1, 5))]
+        reach = generator.choice([1, 5, 70])
+        bounds = [10 ** (centre + generator.uniform(-reach, reach)) for _ in range(generator.randint(0, 4))]
+        axis = scale(measured, bounds, log=log)
+        places = axis.place(sorted(measured + bounds))
+        assert np.all(np.diff(places) >= 0) and places[0] >= 0 and places[-1] <= 1
+        assert not any(start < place < end for place in places for start, end in axis.breaks())
+        ticks = axis.ticks(6)
+        assert 2 <= len(ticks) <= 10
+        for position, label in ticks:
+            power = re.fullmatch(r"\$(?:(.*)\{\\cdot\})?10\^\{(.*)\}\$", label)
+            value = float(f"{power[1] or 1}e{power[2]}" if power else label.replace("−", "-"))
+            assert axis.place([value])[0] == pytest.approx(position, abs=0.04), label
+
+
+def test_the_picture_shows_both_curves_and_the_band():
+    x = [1, 10, 100]
+    series = [
+        Series(label="", x=x, y=[1, 0.3, 0.1], low=[0.7, 0.2, -1], high=[1.3, 0.4, 0.2]),
+        Series(label="", x=x, y=[1e300] * 3, role="bound"),
+    ]
+    figure = Figure(name="f", caption="", panels=[Plot(x_label="steps", y_label="error", series=series)])
+    drawing = draw(figure, ("png", "svg"))
+    pixels = imread(io.BytesIO(drawing.files["png"]))[..., :3] * 255
+    blue, orange, band = (
+        np.flatnonzero((abs(pixels - colour).max(axis=2) < 3).sum(axis=1) > 2)
+        for colour in ((0, 114, 178), (213, 94, 0), (204, 227, 240))
+    )
+    assert np.ptp(blue) > len(pixels) / 4 and np.ptp(band) > np.ptp(blue)
+    assert orange.max() < blue.min()
+    assert b"steps" in drawing.files["svg"] and b"error" in drawing.files["svg"]
+
+
+def test_panels_with_little_or_nothing_to_show_are_drawn():
+    curves = [([], []), ([1], [None]), ([0], [0]), ([1, 2], [-1.7e308, 1.7e308]), ([1, 2], [5e-324, 1e-323])]
+    panels = [
+        Plot(x_label="", y_label=r"$\underbrace{x}_y$", series=[Series(label="a", x=x, y=y)])
+        for x, y in curves
+    ]
+    panels += [
+        Plot(x_label="", y_label="", series=[]),
+        RegimeMap(x_label="", y_label="", regions=[]),
+        Paths(x=[0, 1], y=[0, 1], height=[[0, 0], [0, 0]], paths=[Series(label="a", x=[], y=[])]),
+        Diagram(nodes={}, arrows=[]),
+        Diagram(nodes={"a": "A"}, arrows=[Arrow(start=s, end=e, route="r") for s, e in ("aa", "ab", "ba")]),
+    ]
+    drawing = draw(Figure(name="f", caption="", panels=panels))
+    assert len(drawing.cells) == len(panels)
+    assert drawing.files["pdf"].startswith(b"%PDF") and b"nan" not in drawing.files["svg"]
+
+
+def test_a_diagram_runs_from_left_to_right():
+    arrows = [Arrow(start=start, end=end, route="r") for start, end in ("cd", "ad", "bc", "ab", "da")]
+    assert columns(Diagram(nodes={}, arrows=arrows)) == {"a": 0, "b": 1, "c": 2, "d": 3}
