@@ -1,0 +1,122 @@
+"""What a claim of a paper says, as statements."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+from sympy import Dummy, Expr, Symbol
+
+from ldbounds.algorithms import Algorithm
+from ldbounds.errors import InputError
+from ldbounds.formulas.tokens import tokenize
+from ldbounds.papers import Claim, Paper
+from ldbounds.papers.vocabulary import SCHEDULE
+from ldbounds.proofs import terms as t
+from ldbounds.proofs.letters import Letters, step_sizes
+from ldbounds.proofs.reading import LineParser, Side, relate
+from ldbounds.proofs.setting import Setting
+from ldbounds.proofs.terms import Relation, Statement
+
+
+@contextmanager
+def at(paper: Paper, place: str) -> Iterator[None]:
+    """Name the place in the paper file of any mistake."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{paper.reference}: {place}: {error}") from None
+
+
+def is_for_any_schedule(paper: Paper, claim: Claim) -> bool:
+    """Whether the algorithm fixes no schedule and the claim speaks of eta_t, or is proved without eta."""
+    if claim.algorithm and claim.algorithm.step is not None:
+        return False
+    if claim.bound is not None:
+        return any(paper.expand(claim.bound).has(variable.symbol) for variable in paper.meaning(SCHEDULE))
+    proof = claim.section.proof
+    lines = [line.says for line in proof.lines] if proof else []
+    size = rf"(?<![A-Za-z])({'|'.join(step_sizes(paper))})(?![A-Za-z])"
+
+    def mention(texts: list[str], pattern: str) -> bool:
+        return any(
+            re.search(pattern, " ".join(token.text for token in tokenize(paper.macros.expand(text))))
+            for text in texts
+        )
+
+    if not step_sizes(paper):
+        return False
+    if mention(claim.section.formulas or lines, size + r"( \^ (\{ \d \}|\d))? ?_"):
+        return True
+    return bool(proof) and not mention([*claim.section.formulas, *claim.section.where, *lines], size)
+
+
+def letters_of(setting: Setting, claim: Claim) -> Letters:
+    """The letters of the setting, and the abbreviations in the proof of `claim`."""
+    with at(setting.paper, "notation"):
+        letters = Letters(setting)
+    for spelling, text in claim.section.proof.let.items() if claim.section.proof else ():
+        with at(setting.paper, f"claims.{claim.name}.proof.let.{spelling}"):
+            first, *rest = LineParser(text, letters).sides()
+            if rest or letters.name(spelling) in letters.known:
+                raise InputError("give a name that is not in use, and one expression with no relation.")
+            letters.abbreviate(spelling, first.term)
+    return letters
+
+
+def relations(sides: Sequence[Side]) -> tuple[Relation, ...]:
+    if len(sides) < 2:
+        raise InputError(r"this states nothing. It needs a relation, such as = or \le.")
+    return tuple(relate(left.term, right.sign, right.term) for left, right in pairwise(sides))
+
+
+def statement(text: str, letters: Letters) -> Statement:
+    return Statement(relations(LineParser(text, letters).sides()))
+
+
+def conditions(letters: Letters, owner: Paper, claim: Claim) -> list[Statement]:
+    """The `where` of a claim of this paper or of a cited one."""
+
+    def term(side: Expr) -> Expr:
+        return letters.formula(letters.setting.paper.translate(side, owner))
+
+    return [Statement((Relation(term(c.left), c.relation, term(c.right)),)) for c in claim.where]
+
+
+def bounded(letters: Letters, owner: Paper, claim: Claim, algorithm: Algorithm | None) -> Statement:
+    """quantity <= bound, where `algorithm` makes the iterates."""
+    setting = letters.setting
+    bound = letters.formula(setting.paper.translate(claim.bound, owner))
+    return t.at_most(quantity(setting, claim, algorithm), bound)
+
+
+def quantity(setting: Setting, claim: Claim, algorithm: Algorithm | None) -> Expr:
+    steps, step = setting.constant("steps"), Dummy("t")
+    last, average = setting.iterate_of(algorithm, steps), setting.average_of(algorithm, steps)
+    gradient = t.Mean(t.square(t.Gradient(setting.iterate_of(algorithm, step))))
+
+    def value(point: Expr) -> Expr:
+        return t.Mean(t.Value(point))
+
+    known = {
+        "error": value(last) - t.MINIMUM,
+        "average-error": value(average) - t.MINIMUM,
+        "distance": t.Mean(t.square(last - t.MINIMISER)),
+        "average-distance": t.Mean(t.square(average - t.MINIMISER)),
+        "gradient": t.substitute(gradient, {step: steps}),
+        "least-gradient": t.Least(step, 0, steps - 1, gradient),
+        "mean-gradient": t.over(t.Total(step, 0, steps - 1, gradient), steps),
+        "gap": t.Absolute(value(last) - value(setting.iterate_of(claim.against, steps))),
+        "I1": t.Absolute(value(last) - value(setting.stationary(algorithm))),
+        "I2": t.Absolute(value(setting.stationary(algorithm)) - value(t.GIBBS)),
+        "I3": value(t.GIBBS) - t.MINIMUM,
+    }
+    return known.get(
+        claim.quantity or "", t.Opaque(Symbol(f"{claim.quantity} of {setting.label(algorithm)}"), steps)
+    )
+
+
+def formulas(letters: Letters, claim: Claim) -> list[Statement]:
+    """What a claim with no bound says."""
+    with at(letters.setting.paper, f"claims.{claim.name}.formulas"):
+        return [statement(text, letters) for text in claim.section.formulas]

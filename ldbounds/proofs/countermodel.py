@@ -1,0 +1,140 @@
+"""Searching for a counter-model: a small world in which a line's facts hold and the line does not.
+
+The world is explicit. Vectors have one or two coordinates, so their Gram matrix is positive semidefinite, and
+expectations average over every sequence of draws. This shares no algebra with the prover. The objective
+has a value and a gradient at the points that occur, and its cited properties hold between every two of them.
+"""
+
+import random
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any
+
+import sympy
+import z3
+from sympy import Expr
+
+from ldbounds.proofs import hypotheses
+from ldbounds.proofs import terms as t
+from ldbounds.proofs.setting import Setting
+from ldbounds.proofs.solver import EFFORT, compare, solve
+from ldbounds.proofs.step import Grounds
+from ldbounds.proofs.terms import Statement
+from ldbounds.proofs.world import Unrealisable, World
+
+MAX_WORLDS = 10
+GUESSES = 3
+TRIAL_VALUES = ("1", "2", "1/2", "4", "1/4", "10", "1/10", "100", "1/100")
+MARGIN = "1/1000000000"
+"""How far a line must fail by where exp or log was rounded, to 40 digits."""
+
+
+@dataclass(frozen=True)
+class CounterModel:
+    """LaTeX for each unknown and its value, and the two sides of the relation that fails."""
+
+    values: dict[str, str]
+    left: str
+    right: str
+
+
+def counter_model(setting: Setting, goal: Statement, grounds: Grounds) -> CounterModel | None:
+    for sizes in islice(_sizes(setting, goal, grounds), MAX_WORLDS):
+        with suppress(Unrealisable):
+            if found := _search(World(setting, sizes, grounds), goal, grounds):
+                return found
+    return None
+
+
+def _sizes(setting: Setting, goal: Statement, grounds: Grounds) -> Iterator[dict[Expr, int]]:
+    """Values of the step and the counts that meet the conditions on them, small ones first."""
+    statements = [goal, *grounds.statements, *grounds.conditions]
+    parts = {part for s in statements for side in s.sides for part in t.subterms(side)}
+    dimension, components = setting.count(t.COORDINATES), setting.count(t.COMPONENTS)
+    has_vectors = any(map(t.is_vector, parts))
+    counts = sorted(setting.whole & (parts | {setting.batch}), key=str)
+    options: dict[Expr, tuple[int, ...]] = dict.fromkeys(counts, (1, 2, 3, 10, 100))
+    options[t.STEP] = (0, 1, 2, 10) if goal.has(t.STEP) else (0,)
+    if has_vectors:
+        options[dimension] = (2, 1) if setting.drawn == t.COORDINATES else (1, 2)
+        options[components] = (2, 3) if setting.batch != 1 or components in parts else (2,)
+    limits = [*goal.when, *(relation for condition in grounds.conditions for relation in condition.relations)]
+    for ranks in sorted(product(*(range(len(values)) for values in options.values())), key=sum):
+        sizes = {name: values[rank] for (name, values), rank in zip(options.items(), ranks, strict=True)}
+        slacks = ((limit.op, sympy.S(limit.slack.xreplace(sizes))) for limit in limits)
+        if all(compare(op, slack) for op, slack in slacks if slack.is_Rational):
+            yield sizes
+
+
+def _search(world: World, goal: Statement, grounds: Grounds) -> CounterModel | None:
+    setting, step = world.setting, world.sizes[t.STEP]
+    world.look_ahead([goal, *grounds.statements])
+    cases = list(world.cases(goal, [step]))
+    sides = [
+        (r.op, world.value(r.left, path), world.value(r.right, path))
+        for s, path in cases
+        for r in s.relations
+    ]
+    facts = [world.holds(r, ()) for statement in grounds.conditions for r in statement.relations]
+    facts += [world.holds(r, path) for statement, path in cases for r in statement.when]
+    facts += world.assert_all(grounds.statements)
+    facts += world.assert_all(hypotheses.definitions(setting, world.symbols.__contains__))
+    properties = [s for name in grounds.properties for s in hypotheses.stated(setting, name)]
+    properties += [s for s in hypotheses.consequences(setting, grounds.properties) if not s.find(t.Norm)]
+    facts += world.assert_all(properties)
+    margin = z3.RealVal(MARGIN if world.rounded else 0, world.context)
+    failures = [
+        _fails(op, right - left, margin) if world.rounded else z3.Not(compare(op, right - left))
+        for op, left, right in sides
+    ]
+    problem = [*facts, *world.axioms(), z3.Or(failures)]
+    for attempt in range(GUESSES * (4 if world.rounded else 1)):
+        guess = _guess(world, facts[: len(grounds.conditions)], attempt)
+        answer, model = solve([*problem, *guess], world.context, EFFORT // 2)
+        model = model and _with_true_values(world, [*problem, *guess], model)
+        if model:
+            failed = next(
+                s for s, fails in zip(sides, failures, strict=True) if z3.is_true(model.eval(fails, True))
+            )
+            return CounterModel(
+                world.describe(model), world.number(model, failed[1]), world.number(model, failed[2])
+            )
+        if attempt == 1 and answer == z3.unsat:
+            break
+    return None
+
+
+def _fails(op: str, slack: Any, margin: Any) -> Any:
+    return (
+        z3.Or(slack < -margin, slack > margin) if op == "=" else slack == 0 if op == "!=" else slack < -margin
+    )
+
+
+def _guess(world: World, conditions: list[Any], attempt: int) -> list[Any]:
+    """Round values for as many parameters as the conditions allow. Attempt 1 leaves them all to the solver."""
+    generator, guess = random.Random(attempt), list[Any]()
+    for unknown in world.symbols.values() if attempt != 1 else ():
+        for value in generator.sample(TRIAL_VALUES, 4) if attempt else TRIAL_VALUES[:5]:
+            trial = [*guess, unknown == z3.RealVal(value, world.context)]
+            if solve([*conditions, *world.domain, *trial], world.context, EFFORT // 20)[0] == z3.sat:
+                guess = trial
+                break
+    return guess
+
+
+def _with_true_values(world: World, problem: list[Any], model: Any) -> Any:
+    """The solver chose values for exp and log freely. Fix their arguments, correct them, and solve again."""
+    for unknown, function, arguments in world.rounded:
+        values = [model.eval(argument, True) for argument in arguments]
+        if not all(z3.is_rational_value(value) and abs(value.as_fraction()) < 1000 for value in values):
+            return None
+        true = function(*(sympy.Rational(value.as_fraction()) for value in values)).evalf(40)
+        if not (true.is_real and true.is_finite):
+            return None
+        problem = [*problem, *(a == value for a, value in zip(arguments, values, strict=True))]
+        problem.append(unknown == z3.RealVal(str(sympy.Rational(true)), world.context))
+        if (model := solve(problem, world.context, EFFORT // 2)[1]) is None:
+            return None
+    return model

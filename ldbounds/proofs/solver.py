@@ -1,0 +1,155 @@
+"""Deciding polynomial inequalities with z3. Each atom of a normal form is one real unknown.
+
+Effort is counted in z3's resource units and not in seconds, so a verdict is the same on every machine.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import mul
+from typing import Any
+
+import z3
+from sympy import Expr
+
+from ldbounds.proofs import terms as t
+
+EFFORT = 400_000
+ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Fact:
+    """`0 op slack`, where slack is in normal form and op is "<", "<=", "=" or "!="."""
+
+    op: str
+    slack: Expr
+
+
+def compare(op: str, slack: Any) -> Any:
+    return {"<": slack > 0, "<=": slack >= 0, "=": slack == 0, "!=": slack != 0}[op]
+
+
+def atoms(polynomial: Expr) -> list[Expr]:
+    if polynomial.is_Add or polynomial.is_Mul or polynomial.is_Pow:
+        return list(dict.fromkeys(atom for part in polynomial.args for atom in atoms(part)))
+    return [] if polynomial.is_Rational else [polynomial]
+
+
+def solve(constraints: Sequence[Any], context: z3.Context, effort: int = EFFORT) -> tuple[Any, Any]:
+    """z3's answer, and a model if it is sat. The incremental and the complete method are tried in turn."""
+    for solver, share in ((z3.Tactic("qfnra-nlsat", context).solver(), 4), (z3.SimpleSolver(context), 4)):
+        solver.set("rlimit", effort // share)
+        solver.add(*constraints)
+        if (answer := solver.check()) != z3.unknown:
+            return answer, solver.model() if answer == z3.sat else None
+    return z3.unknown, None
+
+
+class Encoder:
+    """Normal forms as z3 terms. `axioms` holds what each atom met so far means."""
+
+    def __init__(
+        self, sign: Callable[[Expr], bool | None], whole: Iterable[Expr], context: z3.Context
+    ) -> None:
+        self.sign, self.whole, self.context = sign, set(whole), context
+        self.unknowns: dict[Expr, Any] = {}
+        self.axioms: dict[Expr, list[Any]] = {}
+        self._terms: dict[Expr, Any] = {}
+
+    def fact(self, fact: Fact) -> Any:
+        return compare(fact.op, self.term(fact.slack))
+
+    def term(self, polynomial: Expr) -> Any:
+        if polynomial not in self._terms:
+            self._terms[polynomial] = self._encode(polynomial)
+        return self._terms[polynomial]
+
+    def _encode(self, term: Expr) -> Any:
+        if term.is_Rational:
+            return z3.RealVal(str(term), self.context)
+        if term.is_Add:
+            return z3.Sum([self.term(part) for part in term.args])
+        if term.is_Mul:
+            return reduce(mul, map(self.term, term.args))
+        if term.is_Pow:
+            base = term.base if term.exp > 0 else t.Reciprocal(term.base)
+            return reduce(mul, [self.term(base)] * abs(int(term.exp)))
+        unknown = self.unknowns[term] = z3.Real(f"a{len(self.unknowns)}", self.context)
+        self.axioms[term] = self._meaning(term, unknown)
+        return unknown
+
+    def _meaning(self, atom: Expr, unknown: Any) -> list[Any]:
+        if atom in self.whole:
+            return [unknown >= 1]
+        if atom.func is t.Reciprocal:
+            inverted = self.term(atom.args[0])
+            is_inverse = unknown * inverted == 1
+            return [is_inverse, unknown > 0] if self.sign(atom) else [z3.Or(inverted == 0, is_inverse)]
+        if atom.func is t.Root:
+            base = self.term(atom.args[0])
+            return [unknown >= 0, z3.Or(base < 0, reduce(mul, [unknown] * int(atom.args[1])) == base)]
+        if atom.func in (t.Absolute, t.Smaller, t.Larger):
+            options = [self.term(argument) for argument in atom.args]
+            options += [-options[0]] if atom.func is t.Absolute else []
+            bounds = [unknown <= o if atom.func is t.Smaller else unknown >= o for o in options]
+            return [*bounds, z3.Or([unknown == option for option in options])]
+        positive = self.sign(atom)
+        return [] if positive is None else [unknown > 0 if positive else unknown >= 0]
+
+    def axioms_for(self, polynomials: Iterable[Expr]) -> list[Any]:
+        """The axioms of everything that occurs in these encoded polynomials."""
+        occurring = set().union(*map(t.subterms, polynomials))
+        occurring |= {t.Reciprocal(term.base) for term in occurring if term.is_Pow and term.exp < 0}
+        return [axiom for atom, axioms in self.axioms.items() if atom in occurring for axiom in axioms]
+
+    def problem(self, facts: Sequence[Fact], goal: Fact | None = None) -> list[Any]:
+        """Constraints that have no solution if the facts imply the goal."""
+        constraints = [self.fact(fact) for fact in facts] + ([z3.Not(self.fact(goal))] if goal else [])
+        return constraints + self.axioms_for(fact.slack for fact in [*facts, *([goal] if goal else [])])
+
+    def implies(self, known: Sequence[Fact], facts: Sequence[Fact], goal: Fact) -> bool:
+        """Whether the goal follows. `known` are the facts about parameters.
+
+        With the parameters fixed the facts are nearly linear, and an unsatisfiable core names the few that
+        matter there. The nonlinear problem is then solved with those alone. If it has a solution, that
+        gives the next values of the parameters.
+        """
+        chosen: list[Fact] = []
+        encoded = [self.fact(fact) for fact in facts]
+        for _ in range(ROUNDS):
+            answer, model = solve(self.problem([*known, *chosen], goal), self.context)
+            if answer == z3.unsat or len(chosen) == len(facts):
+                return answer == z3.unsat
+            if answer == z3.unknown:
+                break
+            core = self._core(known, facts, encoded, goal, model)
+            if core is None:
+                break
+            chosen = list(dict.fromkeys([*chosen, *core]))
+        return solve(self.problem([*known, *facts], goal), self.context)[0] == z3.unsat
+
+    def _core(
+        self, known: Sequence[Fact], facts: Sequence[Fact], encoded: list[Any], goal: Fact, model: Any
+    ) -> list[Fact] | None:
+        """Facts that imply the goal at the model's values of the parameters, if any do."""
+        values = [(x, model[x]) for atom, x in self.unknowns.items() if is_parameter(atom)]
+        values = [(x, value) for x, value in values if value is not None and z3.is_rational_value(value)]
+        solver = z3.SimpleSolver(self.context)
+        solver.set("rlimit", EFFORT // 4)
+        solver.set("core.minimize", True)
+        labels = [z3.Bool(f"fact{number}", self.context) for number in range(len(facts))]
+        constraints = [*self.problem(known, goal), *self.axioms_for(fact.slack for fact in facts)]
+        solver.add(z3.substitute(z3.And(*constraints, *map(z3.Implies, labels, encoded)), *values))
+        if solver.check(*labels) != z3.unsat:
+            return None
+        core = {str(label) for label in solver.unsat_core()}
+        return [fact for fact, label in zip(facts, labels, strict=True) if str(label) in core]
+
+
+def is_parameter(term: Expr) -> bool:
+    """Whether `term` is made of symbols and step sizes alone."""
+    return not any(
+        t.is_vector(part) or part == t.MINIMUM or (part.func is t.Entry and part.args[0] != t.STEP_SIZE)
+        for part in t.subterms(term)
+    )
