@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 REFERENCE = Path(__file__).parent / "reference"
+DERIVATIONS = Path(__file__).parent.parent / "derivations"
 
 
 def pytest_generate_tests(metafunc):
@@ -29,3 +30,20 @@ def cli(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def write_paper(tmp_path):
+    """Write a paper file from its body, or from a built-in paper with some text replaced."""
+
+    def write(source, *replacements, name="paper"):
+        built_in = DERIVATIONS / f"{source}.toml"
+        is_built_in = "\n" not in source and built_in.exists()
+        text = built_in.read_text(encoding="utf-8") if is_built_in else f'format = 1\ntitle = "Test"\n{source}'
+        for old, new in replacements:
+            assert old in text, old
+            text = text.replace(old, new)
+        (tmp_path / f"{name}.toml").write_text(text, encoding="utf-8")
+        return tmp_path / f"{name}.toml"
+
+    return write

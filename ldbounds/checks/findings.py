@@ -5,9 +5,9 @@ Renderers escape the text, and typeset only mathematics made of commands known t
 """
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
 
 
 class Verdict(StrEnum):
@@ -38,6 +38,12 @@ class Series(Data):
     high: list[float | None] | None = None
     role: Literal["measured", "bound"] = "measured"
 
+    @model_validator(mode="after")
+    def _has_a_value_for_each_x(self) -> Self:
+        if any(len(values) != len(self.x) for values in (self.y, self.low, self.high) if values is not None):
+            raise ValueError("x, y, low and high must be equally long")
+        return self
+
 
 class Plot(Data):
     """One panel of curves. A bound may be many powers of ten above what was measured."""
@@ -60,6 +66,12 @@ class Paths(Data):
     y: list[float]
     height: list[list[float]]
     paths: list[Series]
+
+    @model_validator(mode="after")
+    def _fills_its_grid(self) -> Self:
+        if len(self.height) != len(self.y) or any(len(row) != len(self.x) for row in self.height):
+            raise ValueError("height must have a row for each y and a column for each x")
+        return self
 
 
 class Region(Data):
@@ -226,6 +238,8 @@ class Review(Data):
     title: str
     source: dict[str, str] = {}
     """BibTeX fields, such as author, title, booktitle and year."""
+    cites: dict[str, dict[str, str]] = {}
+    """The `source` of each paper that this one cites."""
     about: str = ""
     statements: list[Statement] = []
     findings: list[Finding]

@@ -1,5 +1,6 @@
 """The `ldbounds` program."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -33,6 +34,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(prog_name="ldbounds")
     except InputError as error:
