@@ -112,8 +112,11 @@ class _Parser:
 
     def row(self, ends: tuple[str, ...], depth: int) -> Row:
         """Nodes up to one of the tokens `ends`, which is left unread."""
-        nodes = []
+        nodes: list[Node] = []
         while (token := self.peek()) not in ends:
+            if token in notation.SWITCHES and depth < MAX_DEPTH:
+                self.take()
+                return (*nodes, Node(notation.SWITCHES[token], (self.row(ends, depth + 1),)))
             node = Node(GROUP, ((),)) if token in ("^", "_", "'") else self.node(depth)
             if node.head.isdigit():
                 node = Node(node.head + self.read(_DIGITS)[0])
@@ -144,7 +147,8 @@ class _Parser:
         return node.rows[0] if node.head == GROUP else (node,)
 
     def delimiter(self) -> str:
-        if (token := self.take()) not in notation.DELIMITERS:
+        token = self.take()
+        if (token := {"<": r"\langle", ">": r"\rangle"}.get(token, token)) not in notation.DELIMITERS:
             raise _Refused
         return token
 

@@ -99,6 +99,8 @@ FONTS = {
     r"\mathtt": "MONOSPACE",
 }
 """The word for each alphabet in the names of Unicode characters."""
+SWITCHES = {r"\rm": r"\mathrm", r"\it": r"\mathit", r"\bf": r"\mathbf", r"\cal": r"\mathcal"}
+"""Old font commands, which act to the end of their group."""
 ARGUMENTS = dict.fromkeys([*FRACTIONS, *STACKS, r"\binom"], 2)
 ARGUMENTS |= dict.fromkeys([*ACCENTS, *BRACES, *FONTS, r"\sqrt"], 1)
 
@@ -125,6 +127,8 @@ SYNONYMS = {
     r"\dotsc": r"\ldots",
     r"\dotsb": r"\cdots",
     r"\omicron": "o",
+    r"\cfrac": r"\dfrac",
+    r"\eqqcolon": r"\triangleq",
     "split": "aligned",
 }
 """Spellings that need another package, or a particular place, and what stands in for them."""

@@ -1,9 +1,12 @@
+import json
 import random
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 
 from ldbounds.formulas import evaluate
+from ldbounds.formulas import parse as parse_formula
 from ldbounds.reports import notation
 from ldbounds.reports.breaking import lines, width
 from ldbounds.reports.mathml import html, html_formula
@@ -31,6 +34,7 @@ from ldbounds.reports.tex import display, escape, source, tex
         (r"\tilde O(n) \le 3 \times 10^{-4}", "Õ(n) ≤ 3 × 10⁻⁴"),
         (r"\|x^\star\|^2 \geq -x'", "‖x*‖² ≥ −x′"),
         (r"x^23", "x²3"),
+        (r"e^{x^2} {\rm KL} \left< a \right>", "e^(x²)KL⟨a⟩"),
     ],
 )
 def test_formulas_read_as_text(latex, text):
@@ -72,6 +76,14 @@ def test_unsafe_or_broken_mathematics_is_text(latex):
     assert parse(latex) is None
     assert html_formula(latex).startswith("<code>")
     assert display(latex).startswith(r"\begin{flushleft}\texttt{")
+
+
+def test_what_the_reader_prints_can_be_typeset():
+    cases = json.loads((Path(__file__).parents[1] / "reference/formulas.json").read_text(encoding="utf-8"))[
+        "cases"
+    ]
+    printed = [parse_formula(case["formula"], names=case["at"]).latex for case in cases if "value" in case]
+    assert printed and [latex for latex in printed if parse(latex) is None] == []
 
 
 def test_prices_and_escaped_dollars_are_text():
