@@ -1,0 +1,153 @@
+"""Exact algebra on sums with negative terms, where orders alone cannot see what cancels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import sympy
+from sympy import Add, Expr, Symbol
+
+from ldbounds.orders.monomials import Undecided
+
+MAX_EXPANDED_TERMS = 400
+MAX_EXPANDED_POWER = 4
+
+
+def is_negated(term: Expr) -> bool:
+    """Whether a term is written with a minus sign. Symbols are positive."""
+    return bool(term.as_coeff_Mul()[0].is_negative)
+
+
+def is_difference(expr: Expr) -> bool:
+    return bool(expr.is_Add) and any(map(is_negated, expr.args))
+
+
+@dataclass(frozen=True)
+class Difference:
+    """(sum of `plus` - sum of `minus`) / denominator."""
+
+    plus: tuple[Expr, ...]
+    minus: tuple[Expr, ...]
+    denominator: Expr = sympy.S.One
+
+    @classmethod
+    def as_written(cls, expr: Expr, denominator: Expr = sympy.S.One) -> "Difference":
+        terms = [term for term in Add.make_args(expr) if term != 0]
+        plus = tuple(term for term in terms if not is_negated(term))
+        return cls(plus, tuple(-term for term in terms if is_negated(term)), denominator)
+
+
+def cancelled(expr: Expr, is_constant: Callable[[Expr], bool]) -> Difference:
+    """`expr` as written if nothing in it cancels; otherwise multiplied out over one denominator.
+
+    Terms that differ only in constant factors are then collected, so a factor such as (a - b) may appear.
+    """
+    written = Difference.as_written(expr)
+    if not written.plus or not written.minus:
+        return written
+    masks: dict[Expr, Symbol] = {}
+    plus, below_plus = _masked(Add(*written.plus), masks, is_constant).as_numer_denom()
+    minus, below_minus = _masked(Add(*written.minus), masks, is_constant).as_numer_denom()
+    originals = {mask: original for original, mask in masks.items()}
+    coefficients: dict[Expr, list[Expr]] = defaultdict(list)
+    for side in (plus * below_minus, -minus * below_plus):
+        if _expanded_size(side) > MAX_EXPANDED_TERMS:
+            raise Undecided(expr, f"multiplies out to more than {MAX_EXPANDED_TERMS} terms")
+        for term in Add.make_args(sympy.expand(side, power_exp=False, power_base=False, log=False)):
+            factors = sympy.Mul.make_args(term.xreplace(originals))
+            shape = sympy.Mul(*(factor for factor in factors if not is_constant(factor)))
+            coefficients[shape].append(sympy.Mul(*filter(is_constant, factors)))
+    if all(len(set(map(is_negated, parts))) == 1 for parts in coefficients.values()):
+        return written
+    terms = [_signed(Add(*parts)) * shape for shape, parts in coefficients.items()]
+    return Difference(
+        tuple(term for term in terms if term != 0 and not _is_minus(term)),
+        tuple(-term for term in terms if _is_minus(term)),
+        (below_plus * below_minus).xreplace(originals),
+    )
+
+
+def _signed(constant: Expr) -> Expr:
+    """A sum of constants, as 0 if it multiplies out to nothing, and with its sign in front if that is known."""
+    if not constant.is_Add:
+        return constant
+    expanded = sympy.expand(constant)
+    if expanded.is_number:
+        return sympy.sign(expanded)
+    return constant if expanded.is_Add else expanded
+
+
+def _is_minus(term: Expr) -> bool:
+    """Whether a collected term, a constant times a shape, is negative whatever the constants are."""
+    flips = [all(map(is_negated, Add.make_args(factor))) for factor in sympy.Mul.make_args(term)]
+    return sum(flips) % 2 == 1
+
+
+def _masked(expr: Expr, masks: dict[Expr, Symbol], is_constant: Callable[[Expr], bool]) -> Expr:
+    """`expr` with a symbol in place of each part that must not be multiplied out."""
+    if expr.is_Symbol or expr.is_Rational:
+        return expr
+    if expr.is_Mul or (expr.is_Add and not (is_constant(expr) and is_difference(expr))):
+        return expr.func(*(_masked(argument, masks, is_constant) for argument in expr.args))
+    if expr.is_Pow and expr.exp.is_Rational:
+        if expr.base.is_Symbol:
+            return expr
+        if expr.exp.is_Integer and abs(expr.exp) <= MAX_EXPANDED_POWER:
+            return _masked(expr.base, masks, is_constant) ** expr.exp
+    return masks.setdefault(expr, sympy.Dummy())
+
+
+def _expanded_size(expr: Expr) -> int:
+    if expr.is_Add:
+        return sum(map(_expanded_size, expr.args))
+    if expr.is_Mul:
+        return prod(map(_expanded_size, expr.args))
+    return _expanded_size(expr.base) ** int(expr.exp) if expr.is_Pow and expr.exp > 1 else 1
+
+
+def complement(base: Expr) -> Expr:
+    """1 - base, taken inside a maximum or a minimum."""
+    if isinstance(base, sympy.Max | sympy.Min):
+        opposite = sympy.Min if isinstance(base, sympy.Max) else sympy.Max
+        return opposite(*map(complement, base.args), evaluate=False)
+    return 1 - base
+
+
+def saturation(difference: Difference) -> tuple[Expr, Expr] | None:
+    """(a, y) if the difference is a (1 - exp(-y)), as 1 - exp(-x), 1 - (1 - x)^K and 1 - sqrt(1 - x) are."""
+    if len(difference.plus) != 1 or len(difference.minus) != 1:
+        return None
+    whole = difference.plus[0]
+    ratio = difference.minus[0] / whole
+    if isinstance(ratio, sympy.exp):
+        return whole, -ratio.exp
+    if ratio.is_Pow and (not ratio.exp.is_Rational or (ratio.base.is_Add and not ratio.exp.is_Integer)):
+        base, exponent = (ratio.base, -ratio.exp) if is_negated(ratio.exp) else (1 / ratio.base, ratio.exp)
+        return whole, exponent * sympy.log(base, evaluate=False)
+    return None
+
+
+def near_zero(difference: Difference, tuned: Sequence[Symbol], slack: Symbol) -> tuple[Symbol, Expr] | None:
+    """A tuned symbol, and its value at which the difference is about `slack` times its positive part."""
+    for symbol in tuned:
+        for sign, side, other in (
+            (-1, difference.minus, difference.plus),
+            (1, difference.plus, difference.minus),
+        ):
+            if not any(term.has(symbol) for term in other) and (found := _isolated(symbol, side)):
+                coefficient, power, rest = found
+                return symbol, ((Add(*other) - rest) / coefficient * (1 + sign * slack)) ** (1 / power)
+    return None
+
+
+def _isolated(symbol: Symbol, terms: Iterable[Expr]) -> tuple[Expr, Expr, Expr] | None:
+    """(c, k, r) such that the terms add up to c symbol^k + r."""
+    parts = [term.as_independent(symbol, as_Add=False) for term in terms]
+    shapes = {shape for _, shape in parts if shape != 1}
+    if len(shapes) != 1:
+        return None
+    base, power = shapes.pop().as_base_exp()
+    if base != symbol or not power.is_Rational:
+        return None
+    return Add(*(c for c, shape in parts if shape != 1)), power, Add(*(c for c, shape in parts if shape == 1))

@@ -1,0 +1,105 @@
+"""The least cost of a problem over all its cases, piece by piece."""
+
+from dataclasses import dataclass, replace
+
+import sympy
+
+from ldbounds.formulas import Condition, to_text
+from ldbounds.orders.branches import Role, Row, required, source_text
+from ldbounds.orders.monomials import Undecided
+from ldbounds.orders.parametric import Outcome, Piece, Unbounded, explore
+from ldbounds.orders.piecewise import Cell, located, lowest
+from ldbounds.orders.premises import Premises
+from ldbounds.orders.problem import Problem
+from ldbounds.orders.programs import Program, programs
+from ldbounds.orders.scale import Region, Scale, merged, remainder
+
+
+@dataclass(frozen=True)
+class Optimum:
+    scale: Scale
+    premises: Premises
+    outcomes: list[Outcome]
+    cells: list[Cell[Piece]]
+
+    def unreachable(self) -> list[Region]:
+        """Where no tuning reaches the target."""
+        covered = (piece.conditions for outcome in self.outcomes for piece in outcome.pieces)
+        return merged(remainder([self.scale.everywhere()], covered))
+
+    def obstacle(self) -> list[Row]:
+        """Rows that cannot hold together, in the plainest case."""
+        return next((outcome.conflicts[0] for outcome in self.outcomes if outcome.conflicts), [])
+
+    def has_least_logs(self) -> bool:
+        """Whether the logarithms are proved least too.
+
+        That fails where a contraction factor could be near 0, because log(1/factor) is then more than O(1).
+        """
+        if not all(outcome.exact_logs for outcome in self.outcomes):
+            return False
+        for program in (outcome.pieces[0].program for outcome in self.outcomes if outcome.pieces):
+            for rate in program.reducer.rates:
+                for fast in required(program.reducer.order(rate, -1), Role.GIVEN, rate):
+                    if explore(replace(program, rows=program.rows + fast.rows), self.scale).pieces:
+                        return False
+        return True
+
+
+def optimise(problem: Problem, scale: Scale, premises: Premises, logs: bool = True) -> Optimum:
+    """The least cost; without `logs`, every logarithm is taken as 1."""
+    try:
+        outcomes = _outcomes(problem, scale, premises, logs)
+    except Unbounded:
+        outcomes = _outcomes_with_counts(problem, scale, premises, logs)
+    outcomes.sort(key=lambda outcome: bool(outcome.doubt))
+    functions = [_without_covered(scale, outcome.pieces) for outcome in outcomes]
+    cells = lowest(scale, functions)
+    for outcome in outcomes:
+        if outcome.doubt and any(cell.owner in outcome.pieces for cell in cells):
+            raise Undecided(
+                f"Whether {sources_text(outcome.doubt)} can be kept small enough",
+                "depends on the constants. Give numbers for them with --at",
+            )
+    return Optimum(scale, premises, outcomes, cells)
+
+
+def sources_text(rows: list[Row]) -> str:
+    return " and ".join(dict.fromkeys(source_text(row.source) for row in rows))
+
+
+def _outcomes(problem: Problem, scale: Scale, premises: Premises, logs: bool) -> list[Outcome]:
+    found = programs(problem, scale, premises)
+    return [explore(program if logs else _without_logs(program), scale) for program in found]
+
+
+def _outcomes_with_counts(problem: Problem, scale: Scale, premises: Premises, logs: bool) -> list[Outcome]:
+    """The cost could be made as small as one likes, so take the tuned symbols in it to be counts."""
+    counts = [name for name in problem.tune if problem.cost.has(name)] if problem.error != 0 else []
+    floors = tuple(Condition(sympy.S.One, "<=", name) for name in counts)
+    try:
+        outcomes = _outcomes(replace(problem, where=problem.where + floors), scale, premises, logs)
+    except Unbounded:
+        raise Undecided(
+            to_text(problem.cost),
+            "can be made smaller than any power of the parameters. Bound the tuned symbols",
+        ) from None
+    premises.state(
+        f"{' and '.join(floor.text for floor in floors)}, since the cost could otherwise tend to 0"
+    )
+    return outcomes
+
+
+def _without_logs(program: Program) -> Program:
+    rows = (replace(row, monomial=row.monomial.without_logs()) for row in program.rows)
+    return replace(program, rows=tuple(dict.fromkeys(rows)))
+
+
+def _without_covered(scale: Scale, pieces: list[Piece]) -> list[Cell[Piece]]:
+    """Where the best tuning is not unique pieces overlap, and some may not be needed."""
+    cells = [Cell(piece.conditions, piece.cost, piece) for piece in pieces]
+    for cell, region in located(scale, cells):
+        others = [other.conditions for other in cells if other is not cell and other.value == cell.value]
+        if not remainder([region], others):
+            cells.remove(cell)
+    return cells

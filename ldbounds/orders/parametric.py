@@ -1,0 +1,230 @@
+"""Solving one linear program for all values of the parameters, and confirming each piece exactly."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import product as choices
+from math import lcm
+
+from ldbounds.orders.branches import Role, Row, source_text
+from ldbounds.orders.cones import Vector, dot
+from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided
+from ldbounds.orders.programs import COST, Program
+from ldbounds.orders.scale import EXPONENTIALS, FAR, Region, Scale, remainder
+from ldbounds.orders.simplex import Conflict, Tableau, Vertex
+
+MAX_PIECES = 400
+MAX_FRAGMENTS = 4000
+MAX_LOG_ROUNDS = 6
+_ROOM = {Role.GIVEN: 0, Role.LOOSE: -FAR, Role.MARGIN: 1, Role.GROWTH: 1}
+
+
+class Unbounded(Exception):
+    """Some feasible tunings cost as little as one likes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Where `conditions` hold, `tuning` meets every row at this `cost`, and no tuning does better.
+
+    The product of the rows, raised to their `weights`, is cost/COST. That is the proof of the second part.
+    """
+
+    conditions: tuple[Monomial, ...]
+    cost: Monomial
+    tuning: dict[Atom, Monomial]
+    weights: dict[Row, Fraction]
+    program: Program
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pieces: list[Piece]
+    conflicts: list[list[Row]]
+    """Rows that cannot hold together somewhere."""
+    doubt: list[Row]
+    """Rows that hold together in order, but with no room for their constants."""
+    exact_logs: bool = True
+
+
+def explore(program: Program, scale: Scale) -> Outcome:
+    """Cover the domain with pieces and with regions in which the program is infeasible.
+
+    A logarithm of tuned symbols starts as 1, which can only lower the cost. It is then raised to the logarithm of
+    the tuning found, until that no longer changes it.
+    """
+    logs = _tuned_logs(row.monomial for row in program.rows)
+    if logs and (row := next((r for r in program.rows if _divides_by_log(r.monomial)), None)):
+        raise Undecided(source_text(row.source), "divides by the logarithm of a tuned symbol")
+    arguments: dict[Atom, set[Monomial]] = {log: set() for log in logs}
+    values = {log: [ONE] for log in logs}
+    first = outcome = _Search(_with_logs(program, values), scale).run()
+    for _ in range(MAX_LOG_ROUNDS):
+        for log, piece in choices(logs, outcome.pieces):
+            for term in (term for inner in log.argument for term in _expanded(inner, values)):
+                free = {atom: ONE for atom in term.powers if atom.is_tuned}
+                if not scale.bounded(value := term.substitute(free | piece.tuning)):
+                    arguments[log].add(value.numerator())
+        raised = {log: sorted(set(scale.log(arguments[log])), key=lambda m: m.key) for log in logs}
+        if raised == values:
+            if _reaches_further(first, outcome, scale):
+                raise Undecided(logs[0].base, "is too large to be bounded by a logarithm of the parameters")
+            return replace(outcome, exact_logs=outcome.exact_logs and not (logs and outcome.pieces))
+        values = raised
+        outcome = _Search(_with_logs(program, values), scale).run()
+    raise Undecided(logs[0].base, "does not settle to a logarithm of the parameters")
+
+
+def _reaches_further(first: Outcome, last: Outcome, scale: Scale) -> bool:
+    """Whether raising the logarithms lost a region that is more than a logarithm wide."""
+    if first is last:
+        return False
+    before, after = ([[c.without_logs() for c in p.conditions] for p in o.pieces] for o in (first, last))
+    regions = [region for conditions in before if (region := scale.everywhere().meet(conditions))]
+    return (
+        bool(remainder(regions, after))
+        and not any(a.kind in EXPONENTIALS for a in scale.atoms)
+        or (bool(first.pieces) and not last.pieces)
+    )
+
+
+def _tuned_logs(monomials: Iterable[Monomial]) -> list[Atom]:
+    outer = [atom for monomial in monomials for atom in monomial.powers if atom.kind is Kind.TUNED_LOG]
+    return list(dict.fromkeys(log for atom in outer for log in (atom, *_tuned_logs(atom.argument))))
+
+
+def _divides_by_log(monomial: Monomial) -> bool:
+    logs = {atom: power for atom, power in monomial.powers.items() if atom.kind is Kind.TUNED_LOG}
+    return any(power < 0 or any(map(_divides_by_log, log.argument)) for log, power in logs.items())
+
+
+def _expanded(monomial: Monomial, values: dict[Atom, list[Monomial]]) -> list[Monomial]:
+    logs = [atom for atom in monomial.powers if atom in values]
+    return [
+        monomial.substitute(dict(zip(logs, picks, strict=True))) for picks in choices(*map(values.get, logs))
+    ]
+
+
+def _with_logs(program: Program, values: dict[Atom, list[Monomial]]) -> Program:
+    if not values:
+        return program
+    rows = (replace(row, monomial=m) for row in program.rows for m in _expanded(row.monomial, values))
+    return replace(program, rows=tuple(dict.fromkeys(rows)))
+
+
+class _Search:
+    """The program as integer matrices: row i reads a[i].x + b[i].p <= 0, and x[0] is the cost."""
+
+    def __init__(self, program: Program, scale: Scale) -> None:
+        self.program, self.scale, self.rows = program, scale, program.rows
+        atoms = {atom for row in self.rows for atom in row.monomial.powers if atom.is_tuned}
+        self.tuned = [COST, *sorted(atoms - {COST}, key=lambda atom: atom.key)]
+        self.multiples = [lcm(*(p.denominator for p in row.monomial.powers.values())) for row in self.rows]
+        self.a = [self._tuned_form(row.monomial) for row in self.rows]
+        self.b = [scale.form(row.monomial) for row in self.rows]
+        self.objective = self._tuned_form(Monomial({COST: 1}))
+        self.random = random.Random(0)
+
+    def _tuned_form(self, monomial: Monomial) -> Vector:
+        multiple = lcm(*(power.denominator for power in monomial.powers.values()))
+        return tuple(int(monomial.powers.get(atom, 0) * multiple) for atom in self.tuned)
+
+    def run(self) -> Outcome:
+        # One more parameter tightens the rows that need room. It is 0 except in the test for room.
+        b = [(*form, _ROOM[row.role]) for form, row in zip(self.b, self.rows, strict=True)]
+        tableau = Tableau(self.a, b, self.objective)
+        if not tableau.bounded:
+            floor = Row(Monomial({COST: -1}), Role.GIVEN, COST.base)
+            outcome = _Search(replace(self.program, rows=(*self.rows, floor)), self.scale).run()
+            if outcome.pieces:
+                raise Unbounded
+            return outcome
+        pieces: list[Piece] = []
+        conflicts: list[list[Row]] = []
+        doubt: list[Row] = []
+        uncovered = [self.scale.everywhere()]
+        while uncovered:
+            point = self._inside(uncovered[-1])
+            answer = tableau.solve((*point, 0))
+            if isinstance(answer, Conflict):
+                rows, conditions = self._conflict(answer, point)
+                conflicts.append(rows)
+            else:
+                piece = self._confirmed(answer)
+                if piece is None or not uncovered[-1].meet(piece.conditions):
+                    continue  # the point lay on a boundary
+                if not pieces and isinstance(
+                    tight := tableau.solve((*(FAR**6 * x for x in point), 1)), Conflict
+                ):
+                    doubt = [self.rows[i] for i in sorted(tight.weights)]
+                pieces.append(piece)
+                conditions = piece.conditions
+            uncovered = remainder(uncovered, [conditions])
+            if len(pieces) > MAX_PIECES or len(uncovered) > MAX_FRAGMENTS:
+                raise Undecided("The answer", f"has more than {MAX_PIECES} pieces, which is the limit")
+        binding = {row for piece in pieces for row in piece.weights if row.role is Role.GROWTH}
+        for row in binding:
+            self._check_growth(row)
+        return Outcome(pieces, conflicts, doubt, exact_logs=not binding)
+
+    def _inside(self, region: Region) -> Vector:
+        weights = [self.random.randrange(1, FAR) for _ in region.cone.rays]
+        return tuple(dot(weights, [ray[i] for ray in region.cone.rays]) for i in range(len(self.scale.atoms)))
+
+    def _combined(self, matrix: Sequence[Vector], weights: dict[int, int]) -> Vector:
+        return tuple(
+            dot(list(weights.values()), column) for column in zip(*(matrix[i] for i in weights), strict=True)
+        )
+
+    def _confirmed(self, vertex: Vertex) -> Piece | None:
+        """The piece of a vertex. Its two certificates are checked against the rows, not the tableau."""
+        point, unit = [coordinate[:-1] for coordinate in vertex.point], vertex.denominator
+        if (
+            min(vertex.weights.values()) < 0
+            or self._combined(self.a, vertex.weights) != tuple(-unit * entry for entry in self.objective)
+            or self._combined(self.b, vertex.weights) != point[0]
+        ):
+            raise ArithmeticError("The weights do not prove the cost to be least.")
+        columns = list(zip(*point, strict=True))
+        residuals = (
+            tuple(unit * entry + dot(a, column) for entry, column in zip(b, columns, strict=True))
+            for a, b in zip(self.a, self.b, strict=True)
+        )
+        region = self.scale.everywhere().meet(
+            self.scale.monomial(form, unit)
+            for form in residuals
+            if max(self.scale.cone.values(form), default=0) > 0
+        )
+        if region is None:
+            return None
+        tuning = {atom: self.scale.monomial(form, unit) for atom, form in zip(self.tuned, point, strict=True)}
+        weights = {
+            self.rows[i]: Fraction(y * self.multiples[i], unit) for i, y in sorted(vertex.weights.items())
+        }
+        return Piece(region.conditions, tuning[COST], tuning, weights, self.program)
+
+    def _conflict(self, conflict: Conflict, point: Vector) -> tuple[list[Row], tuple[Monomial, ...]]:
+        """The rows in conflict, and the half-space in which they are. No restriction of ours may be the cause."""
+        weights = conflict.weights
+        if growth := [self.rows[i] for i in weights if self.rows[i].role is Role.GROWTH]:
+            kept = [i for i, row in enumerate(self.rows) if row.role is not Role.GROWTH]
+            relaxed = Tableau([self.a[i] for i in kept], [self.b[i] for i in kept], (0,) * len(self.tuned))
+            if not isinstance(answer := relaxed.solve(point), Conflict):
+                raise Undecided(
+                    source_text(growth[0].source), "has a growing exponential that cannot stay O(1)"
+                )
+            weights = {kept[i]: y for i, y in answer.weights.items()}
+        if min(weights.values()) < 0 or any(self._combined(self.a, weights)):
+            raise ArithmeticError("The weights do not prove the rows to conflict.")
+        excess = self.scale.monomial(self._combined(self.b, weights))
+        return [self.rows[i] for i in sorted(weights)], (excess**-1,)
+
+    def _check_growth(self, row: Row) -> None:
+        """Keeping x = O(1) in A exp(x) loses only logarithms if A is at least a power of the parameters."""
+        kept = [a for a, other in zip(self.a, self.rows, strict=True) if other.role is not Role.GROWTH]
+        tableau = Tableau([*kept, self.objective], [()] * (len(kept) + 1), self._tuned_form(row.prefactor))
+        if not tableau.bounded or any(other.monomial.has(*EXPONENTIALS) for other in self.rows):
+            raise Undecided(
+                source_text(row.source), "has a growing exponential that a tiny factor could offset"
+            )

@@ -1,0 +1,134 @@
+"""A tuning problem, and reading one from text or expressions."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sympy
+from sympy import Expr, Symbol
+
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.formulas import Condition, parse, read_conditions, symbol
+from ldbounds.orders.simplex import Conflict, Tableau
+
+MAX_TUNED = 12
+MAX_PARAMETERS = 12
+MAX_CONDITIONS = 100
+
+Name = str | Symbol
+Names = Name | Iterable[Name]
+Conditions = str | Iterable[str | Condition]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise `cost` over `tune`, subject to error <= target and `where`. Every symbol is positive."""
+
+    error: Expr
+    target: Expr
+    cost: Expr
+    tune: tuple[Symbol, ...]
+    large: tuple[Symbol, ...]
+    small: tuple[Symbol, ...]
+    where: tuple[Condition, ...]
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        sides = [side for condition in self.where for side in (condition.left, condition.right)]
+        return set().union(*(expr.free_symbols for expr in (self.error, self.target, self.cost, *sides)))
+
+    @property
+    def constants(self) -> tuple[Symbol, ...]:
+        return tuple(sorted(self.symbols - {*self.tune, *self.large, *self.small}, key=str))
+
+
+def read_symbols(names: Names) -> tuple[Symbol, ...]:
+    """Symbols from their spellings. One string may hold several, with commas between them."""
+    if isinstance(names, str):
+        names = [name for name in names.split(",") if name.strip()]
+    items = [names] if isinstance(names, Symbol) else names
+    return tuple(dict.fromkeys(symbol(name.strip()) if isinstance(name, str) else name for name in items))
+
+
+def read_roles(tune: Names, large: Names, small: Names) -> list[tuple[Symbol, ...]]:
+    roles = {"tuned": read_symbols(tune), "large": read_symbols(large), "small": read_symbols(small)}
+    seen: dict[Symbol, str] = {}
+    for role, symbols in roles.items():
+        for name in symbols:
+            if seen.setdefault(name, role) != role:
+                raise InputError(f"{name} is both {seen[name]} and {role}. Give it one role.")
+    if len(roles["tuned"]) > MAX_TUNED:
+        raise InputError(f"At most {MAX_TUNED} symbols can be tuned. Fix some of them.")
+    if len(roles["large"] + roles["small"]) > MAX_PARAMETERS:
+        raise InputError(f"At most {MAX_PARAMETERS} symbols can be large or small. Leave some as constants.")
+    return list(roles.values())
+
+
+def read_formula(formula: str | Expr | int, known: Iterable[Symbol]) -> Expr:
+    """A formula whose order is wanted: an O(...) around it changes nothing, and exp(O(d)) is allowed."""
+    if isinstance(formula, Expr):
+        return sympy.nsimplify(formula, rational=True) if formula.has(sympy.Float) else formula
+    names = [name.name for name in known]
+    return parse(str(formula), names=names, functions={} if "O" in names else {"O": 1}).expr
+
+
+def read_where(where: Conditions, known: Iterable[Symbol]) -> tuple[Condition, ...]:
+    names = [name.name for name in known]
+    conditions: list[Condition] = []
+    for item in [where] if isinstance(where, str) else where:
+        conditions += read_conditions(item, names=names, orders=True) if isinstance(item, str) else [item]
+    if len(conditions) > MAX_CONDITIONS:
+        raise InputError(f"At most {MAX_CONDITIONS} conditions can be given. Drop those that never bind.")
+    check_consistent(conditions)
+    return tuple(conditions)
+
+
+def read_problem(
+    error: str | Expr,
+    target: str | Expr,
+    cost: str | Expr,
+    tune: Names,
+    large: Names,
+    small: Names,
+    where: Conditions,
+) -> Problem:
+    tuned, larger, smaller = read_roles(tune, large, small)
+    known = tuned + larger + smaller
+    goal = read_formula(target, known)
+    known += tuple(goal.free_symbols)
+    if not smaller and len(goal.free_symbols) == 1 and not goal.free_symbols & {*tuned, *larger}:
+        smaller = tuple(goal.free_symbols)
+    bound, price = read_formula(error, known), read_formula(cost, known)
+    problem = Problem(bound, goal, price, tuned, larger, smaller, read_where(where, known))
+    for name in tuned:
+        if name not in problem.symbols:
+            hint = did_you_mean(name.name, sorted(map(str, problem.symbols)))
+            raise InputError(f"The tuned symbol {name} is not in the bound, the cost or a condition. {hint}")
+    if goal.is_number and not goal.is_positive:
+        raise InputError(f"The target is {goal}. Give a positive one, such as eps.")
+    return problem
+
+
+def check_consistent(conditions: Sequence[Condition]) -> None:
+    """Refuse conditions such as h <= 1/L and h >= 2/L, which agree in order but not in their constants."""
+    unit = 10**9
+    rows: list[tuple[Condition, dict[Expr, Expr], int]] = []
+    for condition in conditions:
+        if condition.up_to_constant or 0 in (condition.left, condition.right):
+            continue
+        number, rest = (condition.left / condition.right).as_coeff_Mul(rational=True)
+        powers = {base: power for base, power in rest.as_powers_dict().items() if base != 1}
+        if number > 0 and all(base.is_Symbol and power.is_Rational for base, power in powers.items()):
+            excess = round(unit * (math.log(number.p) - math.log(number.q)))
+            rows.append((condition, powers, excess + (1000 if condition.relation == "<" else -1)))
+            if condition.relation == "=":
+                rows.append((condition, {base: -power for base, power in powers.items()}, -excess - 1))
+    names = list({name for _, powers, _ in rows for name in powers})
+    if not names:
+        return
+    multiple = math.lcm(*(power.q for _, powers, _ in rows for power in powers.values()))
+    a = [tuple(int(powers.get(name, 0) * multiple) for name in names) for _, powers, _ in rows]
+    answer = Tableau(a, [(excess,) for *_, excess in rows], (0,) * len(names)).solve((1,))
+    if isinstance(answer, Conflict):
+        texts = dict.fromkeys(rows[i][0].text for i in sorted(answer.weights))
+        raise InputError(f"No values satisfy {' and '.join(texts)}. Correct or drop a condition.")

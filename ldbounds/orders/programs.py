@@ -1,0 +1,237 @@
+"""From a tuning problem to linear programs in the logarithms, one for each case. The cheapest case wins."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product as choices
+
+import sympy
+from sympy import Add, Dummy, Expr, Symbol
+
+from ldbounds.errors import InputError
+from ldbounds.formulas import Condition, to_text
+from ldbounds.orders.branches import Branch, Order, Role, Row, Term, check_count, required, single
+from ldbounds.orders.differences import cancelled, is_difference, near_zero
+from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided
+from ldbounds.orders.premises import Premises
+from ldbounds.orders.problem import Problem
+from ldbounds.orders.reduction import Reducer
+from ldbounds.orders.scale import EXPONENTIALS, Scale
+
+COST = Atom(Kind.TUNED, Dummy("cost"))
+MAX_VANISHING = 32
+Rows = tuple[Row, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Minimise COST subject to `rows`. The symbols of `fixed` sit where a difference is 0, or nearly."""
+
+    rows: Rows
+    fixed: Mapping[Symbol, Expr]
+    limits: tuple[Condition, ...]
+    """The conditions that `fixed` meets with equality."""
+    reducer: Reducer
+
+
+def restrict_domain(scale: Scale, premises: Premises, where: Sequence[Condition]) -> None:
+    """Apply conditions on the parameters alone."""
+    reducer = Reducer(scale, premises)
+    for condition in where:
+        if reducer.is_constant(condition.left) and reducer.is_constant(condition.right):
+            continue
+        options = _condition_rows(reducer, condition, condition, touched=False)
+        if len(options) > 1:
+            raise Undecided(condition.text, "holds on a union of regions. Give one of them")
+        if not options or not all(scale.restrict(row.monomial) for row in options[0]):
+            raise InputError(
+                f"{condition.text} cannot hold while the large symbols grow and the small ones shrink. "
+                "Drop it, or leave a symbol in it as a constant."
+            )
+
+
+def programs(problem: Problem, scale: Scale, premises: Premises) -> list[Program]:
+    tuned = set(problem.tune)
+    bounds = [c for c in problem.where if (c.left.free_symbols | c.right.free_symbols) & tuned]
+    restrict_domain(scale, premises, [condition for condition in problem.where if condition not in bounds])
+    found: list[Program] = []
+    pending = [_Case(replace(problem, where=tuple(bounds)), tuple(bounds), {}, ())]
+    for case in pending:
+        reducer = Reducer(scale, premises, (*case.problem.tune, COST.base))
+        reducer.slacks = {reducer.tuned[slack] for slack in case.slacks}
+        parts = list(_requirements(case, reducer))
+        check_count(parts)
+        limits = tuple(
+            original
+            for original, now in zip(case.originals, case.problem.where, strict=True)
+            if (original.left, original.right) != (now.left, now.right) and now.left == now.right
+        )
+        for choice in choices(*parts):
+            rows = sorted((row for rows in choice for row in rows), key=lambda row: row.role is Role.GROWTH)
+            found.append(Program(tuple(dict.fromkeys(rows)), case.fixed, limits, reducer))
+        if all(parts):
+            pending += [other for other in _vanishing_cases(case, reducer) if other not in pending]
+        if len(pending) > MAX_VANISHING:
+            raise Undecided(
+                "The problem", f"has over {MAX_VANISHING} ways for differences to vanish, the limit"
+            )
+    check_count([found])
+    return found
+
+
+@dataclass(frozen=True)
+class _Case:
+    """The problem after the substitutions in `fixed`."""
+
+    problem: Problem
+    originals: tuple[Condition, ...]
+    fixed: dict[Symbol, Expr]
+    slacks: tuple[Symbol, ...]
+
+    def substituted(
+        self, name: Symbol, value: Expr, zero: Expr | None, slacks: tuple[Symbol, ...]
+    ) -> "_Case":
+        changes = {name: value} if zero is None else {name: value, zero: sympy.S.Zero}
+
+        def change(expr: Expr) -> Expr:
+            try:
+                return expr.xreplace(changes)
+            except ValueError:  # min or max of something that has no value
+                return sympy.nan
+
+        old = self.problem
+        problem = replace(
+            old,
+            error=change(old.error),
+            target=change(old.target),
+            cost=change(old.cost),
+            tune=(*(other for other in old.tune if other != name), *slacks),
+            where=tuple(replace(c, left=change(c.left), right=change(c.right)) for c in old.where),
+        )
+        fixed = {other: change(expr) for other, expr in self.fixed.items()} | {name: value}
+        return _Case(problem, self.originals, fixed, self.slacks + slacks)
+
+
+def _vanishing_cases(case: _Case, reducer: Reducer) -> Iterator[_Case]:
+    """For each difference that gains from being small: the case in which it is 0 or, failing that, nearly 0."""
+    for parts, expr in list(reducer.vanishing.items()):
+        slack = Dummy("slack")
+        found = near_zero(parts, [name for name in case.problem.tune if name not in case.slacks], slack)
+        if found is None:
+            raise Undecided(expr, "may vanish, and cannot be solved for a tuned symbol")
+        name, value = found
+        exact = case.substituted(name, value.xreplace({slack: sympy.S.Zero}), expr, ())
+        sides = [side for condition in exact.problem.where for side in (condition.left, condition.right)]
+        undefined = (sympy.zoo, sympy.nan, sympy.oo, sympy.I)
+        if not any(
+            part.has(*undefined) for part in (exact.problem.error, exact.problem.cost, *sides)
+        ) and all(
+            _condition_rows(reducer, condition, condition, touched=True) for condition in exact.problem.where
+        ):
+            yield exact
+        else:
+            yield case.substituted(name, value, None, (slack,))
+
+
+def _requirements(case: _Case, reducer: Reducer) -> Iterator[list[Rows]]:
+    """For each thing that must hold, the alternative sets of rows that make it hold."""
+    problem = case.problem
+    for original, condition in zip(case.originals, problem.where, strict=True):
+        touched = (original.left, original.right) != (condition.left, condition.right)
+        yield _possible(reducer, _condition_rows(reducer, condition, original, touched))
+    for slack in case.slacks:
+        yield [(Row(Monomial({reducer.tuned[slack]: 1}), Role.MARGIN, slack),)]
+    for total, bound, role in (
+        (problem.error, problem.target, Role.MARGIN),
+        (problem.cost, COST.base, Role.GIVEN),
+    ):
+        for term in [total] if is_difference(total) else Add.make_args(total):
+            options = [
+                rows for b in reducer.ratio(term, bound) for rows in _at_most_one(reducer, b, role, term)
+            ]
+            yield _possible(reducer, options)
+
+
+def _possible(reducer: Reducer, options: list[Rows]) -> list[Rows]:
+    """Without the alternatives that the parameters rule out, unless that is all of them."""
+    domain = reducer.scale.everywhere()
+    kept = [rows for rows in options if domain.meet(r.monomial for r in rows if not r.monomial.is_tuned)]
+    return kept or options[:1]
+
+
+def _condition_rows(reducer: Reducer, condition: Condition, source: Condition, touched: bool) -> list[Rows]:
+    """Alternative rows for a condition: none if it is false. `touched` says that it was substituted into."""
+    sides = [(condition.left, condition.right), (condition.right, condition.left)]
+    orders: list[Order] = []
+    for low, high in sides[: 2 if condition.relation == "=" else 1]:
+        if condition.up_to_constant:
+            orders.append(reducer.at_most(low, high, Role.LOOSE, source))
+            continue
+        if touched or high == 0 or is_difference(low) or is_difference(high):
+            parts = cancelled(high - low, reducer.is_constant)
+            if not parts.plus and (parts.minus or condition.relation == "<"):
+                return []
+            if touched and any(
+                is_difference(a) and reducer.is_constant(a) for t in parts.plus for a in t.atoms(Add)
+            ):
+                orders.append(single(ONE, [Row(ONE, Role.MARGIN, source)]))  # it depends on the constants
+            if not parts.minus:
+                continue
+            low, high = Add(*parts.minus), Add(*parts.plus)
+        orders.append(reducer.at_most(low, high, Role.MARGIN if touched else Role.GIVEN, source))
+    return [branch.rows for branch in reducer.algebra.product(orders)]
+
+
+def _at_most_one(reducer: Reducer, branch: Branch, role: Role, source: Expr) -> list[Rows]:
+    """Alternative rows under which every term of the branch is O(1)."""
+    groups: dict[tuple[tuple[Expr, ...], tuple[Expr, ...]], list[Monomial]] = defaultdict(list)
+    for term in branch.terms:
+        groups[term.decay, term.growth].append(term.monomial)
+    parts = [
+        _possible(reducer, _exponential_rows(reducer, factors, decay, growth, role, source))
+        for (decay, growth), factors in groups.items()
+    ]
+    check_count(parts)
+    return [branch.rows + tuple(row for rows in choice for row in rows) for choice in choices(*parts)]
+
+
+def _exponential_rows(
+    reducer: Reducer,
+    factors: Sequence[Monomial],
+    decay: Sequence[Expr],
+    growth: Sequence[Expr],
+    role: Role,
+    source: Expr,
+) -> list[Rows]:
+    """A exp(x - y) = O(1) if A and x are O(1), or if x and log(2 + A) are small multiples of y."""
+    algebra, scale = reducer.algebra, reducer.scale
+    rising = algebra.largest(reducer.order(x) for x in growth)
+    tuned = any(factor.is_tuned for factor in factors)
+    options: Order = []
+    if tuned or not decay or all(map(scale.vanishes, factors)):
+        rows = [Row(factor, role, source) for factor in factors]
+        options += algebra.product([single(ONE, rows), required(rising, Role.GROWTH, source, factors[0])])
+    if decay and (tuned or not options):
+        falling = algebra.least(reducer.order(y, -1) for y in decay)
+        logs = algebra.largest(single(log) for log in _log_of_start(reducer, factors, tuned, source))
+        needs = [(logs, Role.MARGIN), (rising, Role.GROWTH if tuned else Role.MARGIN)]
+        options += algebra.product(
+            required(algebra.product([need, falling]), kind, source, factors[0]) for need, kind in needs
+        )
+    return [option.rows for option in options]
+
+
+def _log_of_start(reducer: Reducer, factors: Sequence[Monomial], tuned: bool, source: Expr) -> list[Monomial]:
+    """The order of log(2 + A), where A is the ratio of a decaying term's starting value to the target."""
+    if not tuned:
+        scale = reducer.scale
+        steep = [f.part(lambda atom, power: atom.kind in EXPONENTIALS and power > 0) for f in factors]
+        rests = [factor / part for factor, part in zip(factors, steep, strict=True)]
+        if not any(scale.bounded(rest**-1) for rest in rests):
+            reducer.premises.tight.append(rests[0] ** -1)
+            reducer.premises.state(
+                f"{to_text(rests[0].expr)} is at least 1, so that {to_text(source)} starts above the target "
+                "(otherwise the cost suffices, but may not be the least)"
+            )
+        factors = steep + rests
+    return reducer.log(map(Term, factors))

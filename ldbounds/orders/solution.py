@@ -1,0 +1,182 @@
+"""What the solver returns."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal
+
+from sympy import Expr, Symbol
+
+from ldbounds.formulas import Condition, to_latex, to_text
+from ldbounds.orders.branches import source_text
+from ldbounds.orders.derivation import derivation, tuning_of
+from ldbounds.orders.monomials import Kind
+from ldbounds.orders.optimum import Optimum
+from ldbounds.orders.parametric import Piece
+from ldbounds.orders.piecewise import Cell, formula, located
+from ldbounds.orders.problem import Problem
+from ldbounds.orders.programs import COST
+from ldbounds.orders.scale import Scale
+from ldbounds.orders.statements import Inequality, Step, inequalities, region_text
+from ldbounds.results import Result, aligned
+
+
+@dataclass(frozen=True)
+class Regime:
+    """Where `conditions` hold, constant multiples of `tuning` reach the target at the least cost."""
+
+    conditions: tuple[Inequality, ...]
+    boundaries: tuple[Inequality, ...]
+    """The conditions without logarithms."""
+    cost: Expr
+    order: Expr
+    """The cost without logarithms."""
+    exponents: dict[str, Fraction]
+    """The power of each parameter in `order`."""
+    tuning: dict[str, Expr]
+    binding: tuple[str, ...]
+    """The terms of the bound, and the conditions, that force the cost."""
+    limits: tuple[Condition, ...]
+    """The given conditions among those."""
+
+    @classmethod
+    def of(cls, cell: Cell[Piece], scale: Scale, problem: Problem) -> "Regime":
+        piece, plain = cell.owner, cell.without_logs()
+        region = scale.everywhere().meet(plain.conditions)
+        sources = [
+            row.source for row in piece.weights if COST not in row.monomial.powers or problem.error == 0
+        ]
+        sources += piece.program.limits
+        powers = plain.value.powers.items()
+        return cls(
+            conditions=inequalities(cell.conditions),
+            boundaries=inequalities(region.conditions if region else plain.conditions),
+            cost=cell.value.expr,
+            order=plain.value.expr,
+            exponents={
+                a.base.name: Fraction(p * int(a.exponent)) for a, p in powers if a.kind is Kind.PARAMETER
+            },
+            tuning={name.name: value for name, value in tuning_of(piece, problem).items()},
+            binding=tuple(dict.fromkeys(map(source_text, sources))),
+            limits=tuple(condition for condition in problem.where if condition in sources),
+        )
+
+    @property
+    def tuning_text(self) -> str:
+        return ", ".join(f"{name} ≍ {to_text(value)}" for name, value in self.tuning.items())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "conditions": [f"{to_text(c.left)} <= {to_text(c.right)}" for c in self.conditions],
+            "cost": to_text(self.cost),
+            "tuning": {name: to_text(value) for name, value in self.tuning.items()},
+            "binding": list(self.binding),
+        }
+
+
+@dataclass(frozen=True)
+class Solution(Result):
+    """The least cost up to a constant factor, which may depend on the symbols in `hidden`."""
+
+    status: Literal["solved", "undecided", "infeasible"]
+    reason: str
+    problem: Problem = field(repr=False)
+    optimum: Optimum | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def _cells(self) -> list[Cell[Piece]]:
+        """The cells that are more than a logarithm wide, those with the fewest limits first."""
+        if not self.optimum:
+            return []
+        scale, cells = self.optimum.scale, self.optimum.cells
+        wide = [cell for cell in cells if located(scale, [cell.without_logs()])]
+        return sorted(wide or cells, key=lambda cell: (len(cell.owner.program.fixed), _limit_count(cell)))
+
+    @cached_property
+    def cost(self) -> Expr | None:
+        """Valid in every regime, and between them. None unless solved."""
+        return formula(self.optimum.scale, self.optimum.cells) if self.optimum and self._cells else None
+
+    @cached_property
+    def order(self) -> Expr | None:
+        """The cost without logarithms."""
+        cells = [cell.without_logs() for cell in self._cells]
+        if not self.optimum or not cells:
+            return None
+        return (
+            formula(self.optimum.scale, cells) if located(self.optimum.scale, cells) else cells[0].value.expr
+        )
+
+    @cached_property
+    def regimes(self) -> tuple[Regime, ...]:
+        return tuple(
+            Regime.of(cell, self.optimum.scale, self.problem) for cell in self._cells if self.optimum
+        )
+
+    @cached_property
+    def unreachable(self) -> tuple[tuple[Inequality, ...], ...]:
+        """The regions in which no tuning reaches the target."""
+        return tuple(inequalities(r.conditions) for r in self.optimum.unreachable()) if self.optimum else ()
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return derivation(self.problem, self._cells, self.cost) if self._cells else ()
+
+    @property
+    def hidden(self) -> tuple[Symbol, ...]:
+        return self.problem.constants
+
+    @property
+    def assumes(self) -> tuple[str, ...]:
+        return tuple(self.optimum.premises.statements) if self.optimum else ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "cost": None if self.cost is None else to_text(self.cost),
+            "order": None if self.order is None else to_text(self.order),
+            "regimes": [regime.to_json() for regime in self.regimes],
+            "unreachable": [region_text(region) for region in self.unreachable],
+            "hidden": [name.name for name in self.hidden],
+            "assumes": list(self.assumes),
+            "steps": [step.to_json() for step in self.steps],
+        }
+
+    def rows(self) -> list[list[str]]:
+        rows = [[self.status, self.reason] if self.cost is None else ["cost", f"O({to_text(self.cost)})"]]
+        for number, regime in enumerate(self.regimes, 1):
+            if len(self.regimes) > 1 or regime.conditions:
+                rows += [
+                    [f"regime {number}", region_text(regime.conditions)],
+                    ["  cost", to_text(regime.cost)],
+                ]
+            if regime.tuning:
+                rows += [
+                    ["  tuning", regime.tuning_text],
+                    ["  binding", "; ".join(regime.binding) or "nothing"],
+                ]
+        if self.cost is not None:
+            rows += [["out of reach", region_text(region)] for region in self.unreachable]
+            factors = f", which depend on {', '.join(map(str, self.hidden))}" if self.hidden else ""
+            rows.append(["hidden", f"constant factors{factors}"])
+        return rows + [["assumes", statement] for statement in self.assumes]
+
+    def derivation_text(self) -> str:
+        return aligned([[f"({i})", step.text, step.reason] for i, step in enumerate(self.steps, 1)])
+
+    def derivation_latex(self) -> str:
+        """The steps as an align environment, numbered as their reasons refer to them."""
+        lines = [
+            rf"  {to_latex(step.left)} &{step.relation} {to_latex(step.right)} \tag{{{i}}} \\ % {step.reason}"
+            for i, step in enumerate(self.steps, 1)
+        ]
+        body = "".join("\n".join(lines).rsplit(r" \\", 1))
+        return f"\\begin{{align}}\n{body}\n\\end{{align}}"
+
+    def _repr_latex_(self) -> str | None:
+        return None if self.cost is None else rf"$\displaystyle O\left({to_latex(self.cost)}\right)$"
+
+
+def _limit_count(cell: Cell[Piece]) -> int:
+    return sum(isinstance(row.source, Condition) for row in cell.owner.weights)

@@ -1,0 +1,100 @@
+"""The least cost at which an error bound reaches a target."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, overload
+
+import sympy
+from sympy import Expr
+
+from ldbounds.errors import InputError
+from ldbounds.formulas import Condition, to_text
+from ldbounds.orders.monomials import Undecided
+from ldbounds.orders.optimum import Optimum, optimise, sources_text
+from ldbounds.orders.premises import Premises
+from ldbounds.orders.problem import Conditions, Names, Problem, read_problem, read_symbols, read_where
+from ldbounds.orders.scale import Scale
+from ldbounds.orders.solution import Solution
+
+if TYPE_CHECKING:
+    from ldbounds.tuning import Tuned
+
+Values = Mapping[str, str | float]
+
+
+@overload
+def solve(
+    error: str | Expr, *, target: str | Expr, tune: Names, cost: str | Expr, large: Names = (), small: Names = (),
+    where: Conditions = (), at: None = None, integer: Names = (),
+) -> Solution: ...  # fmt: skip
+
+
+@overload
+def solve(
+    error: str | Expr, *, target: str | Expr, tune: Names, cost: str | Expr, large: Names = (), small: Names = (),
+    where: Conditions = (), at: Values, integer: Names = (),
+) -> "Tuned": ...  # fmt: skip
+
+
+def solve(
+    error: str | Expr,
+    *,
+    target: str | Expr,
+    tune: Names,
+    cost: str | Expr,
+    large: Names = (),
+    small: Names = (),
+    where: Conditions = (),
+    at: Values | None = None,
+    integer: Names = (),
+) -> "Solution | Tuned":
+    """Minimise `cost` over the symbols in `tune`, subject to error <= target and `where`.
+
+    The answer is an order in the `large` and `small` symbols; every other symbol is a positive constant. If none
+    is named small, a target's only symbol is. With numbers for the other symbols in `at`, the answer is a number.
+    Symbols in `integer` are whole numbers, which for an order only means that they are at least 1.
+    """
+    tuned, whole = read_symbols(tune), read_symbols(integer)
+    if at is not None:
+        from ldbounds.tuning import cheapest
+
+        conditions = [where] if isinstance(where, str) else list(where)
+        names, counts = ([name.name for name in symbols] for symbols in (tuned, whole))
+        return cheapest(error, target=target, tune=names, cost=cost, where=conditions, at=at, integer=counts)
+    if stray := [name for name in whole if name not in tuned]:
+        raise InputError(f"{stray[0]} is to be an integer, but is not tuned. Add it to the tuned symbols.")
+    problem = read_problem(error, target, cost, tuned, large, small, where)
+    floors = read_where([Condition(sympy.S.One, "<=", name) for name in whole], ())
+    return solution_of(replace(problem, where=problem.where + floors))
+
+
+def least_error(
+    error: str | Expr, *, tune: Names = (), large: Names = (), small: Names = (), where: Conditions = ()
+) -> Solution:
+    """The least order of `error` over the symbols in `tune`: a rate, when a budget such as T is large."""
+    return solution_of(read_problem(sympy.S.Zero, sympy.S.One, error, tune, large, small, where))
+
+
+def solution_of(problem: Problem) -> Solution:
+    try:
+        optimum = optimise(problem, Scale(problem.large, problem.small), Premises(problem.where))
+    except Undecided as obstacle:
+        return Solution("undecided", str(obstacle), problem)
+    if optimum.cells:
+        return Solution("solved", "", problem, optimum)
+    if optimum.premises.guesses:
+        base = to_text(optimum.premises.guesses[0])
+        return Solution("undecided", f"Say whether {base} is below or above 1, as in {base} < 1.", problem)
+    return Solution("infeasible", _floor_text(optimum), problem, optimum)
+
+
+def _floor_text(optimum: Optimum) -> str:
+    rows = optimum.obstacle()
+    terms = [row for row in rows if not isinstance(row.source, Condition)]
+    limits = [row for row in rows if isinstance(row.source, Condition)]
+    if not terms:
+        return f"No tuning satisfies {sources_text(limits) or 'the conditions'}."
+    given = f", given {sources_text(limits)}" if limits else ""
+    return (
+        f"The target lies below the bound's floor: no tuning brings {sources_text(terms)} down to it{given}."
+    )

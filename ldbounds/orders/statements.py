@@ -1,0 +1,114 @@
+"""Inequalities, directions and steps of a derivation, as people read them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from sympy import Expr, Symbol
+
+from ldbounds.formulas import symbol, to_latex, to_text
+from ldbounds.orders.monomials import Kind, Monomial
+from ldbounds.orders.rays import Ray
+
+_RELATIONS = {r"\lesssim": "≲", r"\gtrsim": "≳", r"\asymp": "≍", "=": "="}
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """`left` is at most a constant times `right`."""
+
+    left: Expr
+    right: Expr
+
+    @classmethod
+    def of(cls, condition: Monomial) -> "Inequality":
+        """condition = O(1), with the tuned symbols or else the first parameter alone on one side."""
+        if condition.is_tuned:
+            tuned = condition.part(lambda atom, _: atom.is_tuned)
+            side = tuned.numerator() if tuned.numerator().powers else tuned
+        elif condition.powers:
+            first = min(condition.powers, key=lambda atom: (atom.kind is Kind.LOG, atom.key))
+            condition **= 1 / abs(Fraction(condition.powers[first]))
+            side = condition.part(lambda atom, _: atom == first)
+            if first.exponent == -1:
+                return cls._ordered(side**-1, condition / side, condition.powers[first] < 0)
+        else:
+            side = condition
+        if all(power > 0 for power in side.powers.values()):
+            return cls._ordered(side, side / condition, True)
+        return cls._ordered(side**-1, condition / side, False)
+
+    @classmethod
+    def _ordered(cls, subject: Monomial, other: Monomial, at_most: bool) -> "Inequality":
+        return cls(subject.expr, other.expr) if at_most else cls(other.expr, subject.expr)
+
+    @property
+    def text(self) -> str:
+        return f"{to_text(self.left)} ≲ {to_text(self.right)}"
+
+    def latex(self, spellings: Mapping[str, str] = {}) -> str:
+        return rf"{to_latex(self.left, spellings)} \lesssim {to_latex(self.right, spellings)}"
+
+
+def inequalities(conditions: Iterable[Monomial]) -> tuple[Inequality, ...]:
+    """Lower bounds first, so that a range reads from left to right."""
+    return tuple(
+        sorted(map(Inequality.of, conditions), key=lambda found: (not found.right.is_Symbol, found.text))
+    )
+
+
+def region_text(conditions: Iterable[Inequality]) -> str:
+    return " and ".join(condition.text for condition in conditions) or "everywhere"
+
+
+@dataclass(frozen=True)
+class Direction:
+    """Each parameter is t^power, as t grows. A power of 0 holds it fixed."""
+
+    powers: dict[str, Fraction]
+
+    @classmethod
+    def of(cls, ray: Ray) -> "Direction":
+        return cls(
+            {atom.base.name: Fraction(power * int(atom.exponent)) for atom, power in ray.powers.items()}
+        )
+
+    def _parts(self) -> tuple[Symbol, list[tuple[Symbol, Expr]], list[Symbol]]:
+        t = symbol(next(name for name in ("t", "s", "tau", "t_0") if name not in self.powers))
+        moving = [(symbol(name), t ** int(power)) for name, power in self.powers.items() if power]
+        return t, moving, [symbol(name) for name, power in self.powers.items() if not power]
+
+    @property
+    def text(self) -> str:
+        t, moving, fixed = self._parts()
+        parts = [f"{name} = {to_text(value)}" for name, value in moving] + [f"{name} fixed" for name in fixed]
+        return f"{', '.join(parts)}, as {t} grows"
+
+    def latex(self, spellings: Mapping[str, str] = {}) -> str:
+        t, moving, fixed = self._parts()
+        parts = [f"{to_latex(name, spellings)} = {to_latex(value)}" for name, value in moving]
+        parts += [rf"{to_latex(name, spellings)} \asymp 1" for name in fixed]
+        return r",\ ".join([*parts, rf"{to_latex(t)} \to \infty"])
+
+    def to_json(self) -> dict[str, int]:
+        return {name: int(power) for name, power in self.powers.items()}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of a derivation. `relation` is LaTeX, and `reason` plain text."""
+
+    left: Expr
+    relation: str
+    right: Expr
+    reason: str
+
+    @property
+    def text(self) -> str:
+        return f"{to_text(self.left)} {_RELATIONS[self.relation]} {to_text(self.right)}"
+
+    def latex(self, spellings: Mapping[str, str] = {}) -> str:
+        return f"{to_latex(self.left, spellings)} {self.relation} {to_latex(self.right, spellings)}"
+
+    def to_json(self) -> dict[str, str]:
+        return {"text": self.text, "latex": self.latex(), "reason": self.reason}
