@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import sympy
@@ -65,26 +66,22 @@ class Algorithm:
             )
         return replace(self, step=None if step == ETA else step)
 
-    @property
-    def symbols(self) -> set[sympy.Symbol]:
-        """Every symbol that the operations or the first values read."""
-        formulas = [*(one.expr for one in self.operations), *(first for _, first in self.state)]
-        return set().union(*(formula.free_symbols for formula in formulas))
-
-    @property
+    @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names of the numbers that it needs, eta and beta among them."""
-        used = self.symbols - {POSITION, TIME, *dict(self.state), *(one.target for one in self.operations)}
+        formulas = [*(one.expr for one in self.operations), *(first for _, first in self.state)]
+        used = set().union(*(formula.free_symbols for formula in formulas))
+        used -= {POSITION, TIME, *dict(self.state), *(one.target for one in self.operations)}
         if self.step is not None:
             used = (used - {ETA}) | (self.step.free_symbols - {TIME})
         return tuple(sorted(name.name for name in used if not is_noise(name)))
 
-    @property
+    @cached_property
     def step_noise(self) -> list[str]:
         """The normal vectors drawn in each step."""
         return _noise_in(one.expr for one in self.operations)
 
-    @property
+    @cached_property
     def start_noise(self) -> list[str]:
         """The normal vectors drawn once, for the first values."""
         return _noise_in(first for _, first in self.state)
@@ -92,6 +89,10 @@ class Algorithm:
     @property
     def has_noise(self) -> bool:
         return bool(self.step_noise or self.start_noise)
+
+    @property
+    def draws_batches(self) -> bool:
+        return self.estimator in ("minibatch", "variance-reduced")
 
     @property
     def is_random(self) -> bool:

@@ -13,6 +13,7 @@ from ldbounds.formulas import Macros, parse, read, symbol, to_latex
 
 MAX_LINES = 100
 FUNCTIONS = {"grad": 1, "norm": 1, "dot": 2}
+STEP_INDEX = re.compile(r"(.+)_[knt]((plus|minus)\d+)?")
 ASSIGNMENT = re.compile(r"&?\s*(?::=|<-|←|\\leftarrow|\\gets|=)")
 
 
@@ -38,8 +39,6 @@ def define_algorithm(
         raise InputError(f"No estimator '{estimator}'. {did_you_mean(estimator, ESTIMATORS)}")
     if sampling != "uniform" and (sampling, estimator) != ("lipschitz", "coordinate"):
         raise InputError("`sampling` is 'uniform' or, with the coordinate estimator, 'lipschitz'.")
-    if replacement and estimator not in ("minibatch", "variance-reduced"):
-        raise InputError(f"The {estimator} estimator draws no batch. Remove `replacement`.")
     lines = [update] if isinstance(update, str) else update
     if max(len(lines), len(state)) > MAX_LINES:
         raise InputError(f"An algorithm has at most {MAX_LINES} update lines and state vectors. Merge some.")
@@ -66,6 +65,8 @@ def define_algorithm(
         replacement=replacement,
         sampling=sampling,
     )
+    if replacement and not defined.draws_batches:
+        raise InputError(f"The {estimator} estimator draws no batch. Remove `replacement`.")
     return defined.with_step(expand(step)) if step else defined
 
 
@@ -103,6 +104,11 @@ class _StepReader:
 
     def line(self, target: sympy.Symbol, text: str) -> None:
         formula = parse(text, names=self.names, functions=FUNCTIONS)
+        for name in sorted(map(str, formula.expr.free_symbols - self.vectors)):
+            if (indexed := STEP_INDEX.fullmatch(name)) and indexed[1] in self.names:
+                raise InputError(
+                    f"{target} = {text} uses {name}. Leave out step indices, and write {indexed[1]}."
+                )
         if GRADIENT in formula.expr.free_symbols - self.ready:
             self.operations.append(Operation("estimate", GRADIENT, POSITION))
             self.latex.append(None)

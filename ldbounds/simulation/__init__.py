@@ -1,7 +1,7 @@
 """The compiled sampler: ensembles of chains, their statistics, and sweeps."""
 
 from ldbounds.simulation.job import QUANTITIES, Job
-from ldbounds.simulation.outcome import Simulation
+from ldbounds.simulation.outcome import Simulation, Sweep
 from ldbounds.simulation.statistics import Estimate, margin
 from ldbounds.simulation.sweeps import sweep
 from ldbounds.simulation.verbs import coupled_gap, simulate, trajectory
@@ -11,6 +11,7 @@ __all__ = [
     "Estimate",
     "Job",
     "Simulation",
+    "Sweep",
     "coupled_gap",
     "margin",
     "simulate",

@@ -28,7 +28,8 @@ MAX_BATCH = 10**6
 def whole(name: str, number: Any, low: int, high: int) -> int:
     """`number` as an int, if it is a whole number in the range."""
     if not (isinstance(number, Real) and low <= number <= high and number == int(number)):  # type: ignore
-        raise InputError(f"{name} is {number}. Give a whole number from {low} to {high:,}.")
+        shown = f"{number:.15g}" if isinstance(number, float) else number
+        raise InputError(f"{name} is {shown}. Give a whole number from {low} to {high:,}.")
     return int(number)  # type: ignore
 
 
@@ -41,7 +42,7 @@ def _real(name: str, number: Any) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The arguments of `simulate`. With `against`, what is measured is algorithm - against, under common noise.
+    """The arguments of `simulate`. With `against`, those of `coupled_gap`.
 
     A setting that the algorithm does not use, such as beta for gradient descent, is ignored.
     """
@@ -188,7 +189,7 @@ class Method:
         return self.estimator != "full" or self.algorithm.has_noise
 
     def evaluations(self, steps: np.ndarray) -> np.ndarray:
-        """Component gradients that the algorithm spends in these numbers of steps; a coordinate is 1/d of one."""
+        """Component gradients spent in these numbers of steps; a partial derivative is 1/d of one."""
         estimates = steps * float(sum(one.kind == "estimate" for one in self.algorithm.operations))
         return {
             "full": estimates * self.components,
@@ -210,6 +211,10 @@ class Plan:
     checkpoints: np.ndarray
     quantities: tuple[str, ...]
     minimiser: np.ndarray
+
+    @property
+    def is_gap(self) -> bool:
+        return len(self.methods) == 2
 
     @property
     def is_random(self) -> bool:

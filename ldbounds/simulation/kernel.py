@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-
 from ldbounds.algorithms import ETA, POSITION, TIME, Operation
 from ldbounds.objectives.calculus import from_sympy
 from ldbounds.simulation import gradients, randomness

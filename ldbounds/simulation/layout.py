@@ -7,7 +7,6 @@ from ldbounds.algorithms import POSITION, Algorithm
 from ldbounds.simulation.gradients import Form
 from ldbounds.simulation.randomness import STATE_WORDS
 
-NORMALS_AT_ONCE = 16
 PATH = "position"
 """The quantity that records every coordinate of x."""
 
@@ -35,13 +34,10 @@ class Layout:
         """Numbers recorded for each chain at a checkpoint."""
         return self.dimension if self.quantities == (PATH,) else len(self.quantities)
 
-    @cached_property
+    @property
     def noise_period(self) -> int:
-        """Steps whose noise is drawn together. Normals come in pairs, and are cheaper many at a time."""
-        period = 1
-        while period * self.dimension < NORMALS_AT_ONCE or period * self.dimension % 2:
-            period *= 2
-        return period
+        """Steps whose noise is drawn together, since normals come in pairs."""
+        return 1 + self.dimension % 2
 
     @cached_property
     def generators(self) -> list[str]:

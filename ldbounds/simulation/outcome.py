@@ -23,6 +23,8 @@ class Simulation(Result):
     diverged: np.ndarray
     """Chains whose iterate or measured quantities are not finite."""
     chains: int
+    is_gap: bool = False
+    """Whether each value is one algorithm's less another's."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -42,6 +44,7 @@ class Simulation(Result):
             "evaluations": self.evaluations.tolist(),
             "diverged": self.diverged.tolist(),
             "chains": self.chains,
+            "is_gap": self.is_gap,
             "estimates": {
                 name: {"mean": _listed(estimate.mean), "stderr": _listed(estimate.stderr)}
                 for name, estimate in self.estimates.items()
@@ -49,17 +52,42 @@ class Simulation(Result):
         }
 
     def rows(self) -> list[list[str]]:
+        return [list(row) for row in zip(*self.columns(bool(self.diverged.any())), strict=True)]
+
+    def columns(self, with_diverged: bool) -> list[list[str]]:
         columns = [["step", *map(str, self.steps)], ["gradients", *(f"{n:.12g}" for n in self.evaluations)]]
         for name, estimate in self.estimates.items():
             iterate, _, quantity = name.rpartition("-")
-            heading = f"mean {_HEADINGS[quantity]}{' at the average' if iterate else ''}"
+            heading = (
+                f"mean {'gap in ' * self.is_gap}{_HEADINGS[quantity]}{' at the average' if iterate else ''}"
+            )
             columns.append([heading, *map(_mean_text, estimate.mean, estimate.stderr)])
             columns.append(
                 ["stderr", *(f"{error:.2g}" if error < math.inf else "-" for error in estimate.stderr)]
             )
-        if self.diverged.any():
+        if with_diverged:
             columns.append(["diverged", *(f"{count} of {self.chains}" for count in self.diverged)])
-        return [list(row) for row in zip(*columns, strict=True)]
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep(Result):
+    """Simulations beside the settings that tell them apart. The table shows each one's last step."""
+
+    settings: list[dict[str, float]]
+    simulations: list[Simulation]
+
+    def to_json(self) -> dict[str, Any]:
+        pairs = zip(self.settings, self.simulations, strict=True)
+        return {"runs": [settings | simulation.to_json() for settings, simulation in pairs]}
+
+    def rows(self) -> list[list[str]]:
+        any_diverged = any(simulation.diverged.any() for simulation in self.simulations)
+        tables = [simulation.columns(any_diverged) for simulation in self.simulations]
+        return [[*self.settings[0], *(column[0] for column in tables[0])]] + [
+            [*(f"{number:.12g}" for number in settings.values()), *(column[-1] for column in table)]
+            for settings, table in zip(self.settings, tables, strict=True)
+        ]
 
 
 def _listed(numbers: np.ndarray) -> list[float | None]:

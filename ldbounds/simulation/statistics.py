@@ -11,7 +11,7 @@ from ldbounds.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A quantity's mean over chains at each checkpoint. Where a chain has diverged, mean and stderr are inf."""
+    """A mean over chains at each checkpoint. Where a chain has diverged, mean and stderr are inf."""
 
     mean: np.ndarray
     stderr: np.ndarray
@@ -85,8 +85,9 @@ def margin(estimate: Estimate | ArrayLike, chains: int, tests: int, level: float
 
     Over `tests` comparisons together, however they are correlated, a true bound is refuted with
     probability at most about `level`. Each comparison gets Student's two-sided quantile t at level/tests
-    (Bonferroni). Skewness γ moves that quantile by γ(2t² + 1)/(6√chains) (Cornish-Fisher), which is added
-    on either side. This is asymptotic: no sample can vouch for events too rare to appear in it.
+    (Bonferroni). Skewness γ moves that quantile by γ(2t² + 1)/(6√chains) (Cornish-Fisher). Twice that is
+    added, because the samples whose mean is most wrong are those that miss the tail and understate γ.
+    This is asymptotic: no sample can vouch for events too rare to appear in it.
     """
     from scipy.special import stdtrit
 
@@ -98,5 +99,5 @@ def margin(estimate: Estimate | ArrayLike, chains: int, tests: int, level: float
     quantile = -stdtrit(max(chains - 1, 1), level / (2 * tests))
     with np.errstate(over="ignore"):
         return np.asarray(stderr) * (
-            quantile + np.abs(skewness) * (2 * quantile**2 + 1) / (6 * np.sqrt(chains))
+            quantile + np.abs(skewness) * (2 * quantile**2 + 1) / (3 * np.sqrt(chains))
         )

@@ -20,7 +20,7 @@ from ldbounds.results import Progress, no_progress
 from ldbounds.simulation.job import Job, Plan
 from ldbounds.simulation.outcome import Simulation
 from ldbounds.simulation.statistics import Estimate
-from ldbounds.simulation.verbs import run
+from ldbounds.simulation.verbs import outcome, run
 
 CONNECT_SECONDS = 10
 
@@ -40,7 +40,7 @@ def sweep(
     """
     plans = [job.plan for job in jobs]
     paths = [_path(Path(cache), plan) if cache is not None else None for plan in plans]
-    results = {k: saved for k, path in enumerate(paths) if path and (saved := _load(path))}
+    results = {k: saved for k, path in enumerate(paths) if path and (saved := _load(path, plans[k]))}
     waiting = {k: plan for k, plan in enumerate(plans) if k not in results}
 
     def report(fraction: float, label: str) -> None:
@@ -80,27 +80,15 @@ def _path(folder: Path, plan: Plan) -> Path | None:
 
 def _save(path: Path, result: Simulation) -> None:
     buffer = io.BytesIO()
-    np.savez(
-        buffer,
-        steps=result.steps,
-        evaluations=result.evaluations,
-        diverged=result.diverged,
-        chains=result.chains,
-        quantities=list(result.estimates),
-        estimates=[astuple(estimate) for estimate in result.estimates.values()],
-    )
+    np.savez(buffer, diverged=result.diverged, estimates=[astuple(one) for one in result.estimates.values()])
     write_atomically(path, buffer.getvalue())
 
 
-def _load(path: Path) -> Simulation | None:
+def _load(path: Path, plan: Plan) -> Simulation | None:
     """None if the file is missing or damaged, so that the job runs again."""
     try:
         with np.load(io.BytesIO(path.read_bytes())) as saved:
-            pairs = zip(saved["quantities"].tolist(), saved["estimates"], strict=True)
-            estimates = {name: Estimate(*arrays) for name, arrays in pairs}
-            return Simulation(
-                saved["steps"], saved["evaluations"], estimates, saved["diverged"], int(saved["chains"])
-            )
+            return outcome(plan, [Estimate(*arrays) for arrays in saved["estimates"]], saved["diverged"])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
@@ -126,16 +114,12 @@ def _on_cluster(
         sent = {
             objective: client.submit(pickle.loads, cloudpickle.dumps(objective)) for objective in objectives
         }
-        futures = {
-            client.submit(
-                _run_on_worker,
-                sent[plan.objective],
-                replace(plan, objective=None),
-                _engine_hash(),
-                pure=False,
-            ): k  # type: ignore[arg-type]
-            for k, plan in plans.items()
-        }
+        futures = {}
+        for k, plan in plans.items():
+            without_data = replace(plan, objective=None)  # type: ignore[arg-type]
+            futures[
+                client.submit(_run_on_worker, sent[plan.objective], without_data, _engine_hash(), pure=False)
+            ] = k
         try:
             for future in as_completed(futures, loop=client.loop):
                 yield futures[future], future.result()

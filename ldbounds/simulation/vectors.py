@@ -90,7 +90,7 @@ class Value:
         return self.intrinsic("sqrt")
 
     def fma(self, factor: Value | float, addend: Value | float) -> Value:
-        """self·factor + addend: rounded once if the processor can, since emulating that is 18 times slower."""
+        """self·factor + addend: rounded once if the processor can, since emulating that is slow."""
         return self.intrinsic("fma", factor, addend) if self.code.target.has_fma else self * factor + addend
 
     def choose(self, if_true: Value | float, if_false: Value | float) -> Value:
@@ -192,7 +192,8 @@ class Code:
         self._serial = itertools.count()
         self._declarations: dict[str, str] = {}
         self._entry: list[Any] = []
-        self._body = self._lines = [self._entry]
+        self._body: list[Any] = [self._entry]
+        self._lines = self._body
 
     def line(self, text: str) -> None:
         self._lines.append(text)

@@ -16,7 +16,7 @@ from ldbounds.simulation.gradients import Form
 from ldbounds.simulation.job import Job, Plan
 from ldbounds.simulation.layout import PATH
 from ldbounds.simulation.outcome import Simulation
-from ldbounds.simulation.statistics import Moments
+from ldbounds.simulation.statistics import Estimate, Moments
 
 MAX_PATH_ENTRIES = 10**8
 
@@ -110,15 +110,18 @@ def run(plan: Plan, threads: int | None = None, progress: Progress = no_progress
     moments = Moments(len(plan.checkpoints), len(plan.quantities))
     for some in observations(plan, plan.chains if plan.is_random else 1, threads, progress):
         moments.add(some.checkpoints, some.values)
-    has_offset = isinstance(plan.objective, Objective) and len(plan.methods) == 1
-    offset = Form.of(plan.objective).offset if has_offset else 0.0  # type: ignore[arg-type]
-    return Simulation(
-        steps=plan.checkpoints,
-        evaluations=plan.methods[0].evaluations(plan.checkpoints),
-        estimates={
-            name: moments.estimate(place, offset if name.endswith("value") else 0.0, plan.is_random)
-            for place, name in enumerate(plan.quantities)
-        },
-        diverged=moments.diverged * (1 if plan.is_random else plan.chains),
-        chains=plan.chains,
+    offset = (
+        Form.of(plan.objective).offset if isinstance(plan.objective, Objective) and not plan.is_gap else 0.0
     )
+    estimates = [
+        moments.estimate(place, offset if name.endswith("value") else 0.0, plan.is_random)
+        for place, name in enumerate(plan.quantities)
+    ]
+    return outcome(plan, estimates, moments.diverged * (1 if plan.is_random else plan.chains))
+
+
+def outcome(plan: Plan, estimates: list[Estimate], diverged: np.ndarray) -> Simulation:
+    """What was measured, with what follows from the plan."""
+    by_name = dict(zip(plan.quantities, estimates, strict=True))
+    evaluations = plan.methods[0].evaluations(plan.checkpoints)
+    return Simulation(plan.checkpoints, evaluations, by_name, diverged, plan.chains, plan.is_gap)

@@ -1,0 +1,167 @@
+"""`ldbounds simulate`: run an ensemble of chains, or a sweep of them."""
+
+import itertools
+import math
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ldbounds.cli import options, reviewing
+from ldbounds.errors import InputError
+
+if TYPE_CHECKING:
+    from ldbounds.algorithms import Algorithm
+    from ldbounds.objectives import Objective
+
+MAX_RUNS = 10_000
+
+
+def _option(name: str, metavar: str, description: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=description)
+
+
+def command(
+    objective: options.Objective,
+    eta: Annotated[str, _option("--eta", "LIST", "Step size.")],
+    steps: Annotated[float, _option("--steps", "N", "Steps of each chain.")],
+    algorithm: Annotated[
+        str, _option("--algorithm", "NAME", "gld, sgld, svrg-ld, underdamped, gd, sgd, coordinate, ...")
+    ] = "gld",
+    beta: Annotated[str | None, _option("--beta", "LIST", "Inverse temperature.")] = None,
+    x0: Annotated[str, _option("--x0", "LIST", "The start: one number, or one for each coordinate.")] = "0",
+    chains: Annotated[float, _option("--chains", "N", "Independent chains.")] = 1024,
+    seed: Annotated[int, _option("--seed", "N", "The same seed gives the same bits.")] = 0,
+    batch: Annotated[
+        str | None, _option("--batch", "LIST", "Rows or coordinates a step (default 1).")
+    ] = None,
+    epoch: Annotated[
+        str | None, _option("--epoch", "LIST", "Steps between snapshots (default n/batch).")
+    ] = None,
+    replacement: Annotated[
+        bool | None,
+        typer.Option("--replacement/--no-replacement", help="How batches are drawn, if not as usual."),
+    ] = None,
+    decay: Annotated[
+        str | None, _option("--eta-at-t", "FORMULA", "A step schedule, as in 'eta/sqrt(t + 1)'.")
+    ] = None,
+    at: Annotated[
+        list[str] | None, _option("--at", "NAME=VALUE", "A parameter of the algorithm or the objective.")
+    ] = None,
+    against: Annotated[
+        str | None, _option("--against", "NAME", "Measure the gap to this algorithm, under common noise.")
+    ] = None,
+    quantities: Annotated[
+        str, _option("--quantities", "LIST", "value, gradient, distance; or average-value and so on.")
+    ] = "value",
+    minimiser: Annotated[
+        str | None, _option("--minimiser", "LIST", "Where distances are measured to (default: certified).")
+    ] = None,
+    checkpoints: Annotated[int, _option("--checkpoints", "N", "Evenly spaced steps to report.")] = 50,
+    dimension: options.Dimension = None,
+    data: options.Data = None,
+    features: options.Features = None,
+    threads: Annotated[int | None, _option("--threads", "N", "Default: every core.")] = None,
+    cache: reviewing.Cache = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Means of F over many chains, with standard errors.
+
+    Several values of --eta, --beta, --batch or --epoch, separated by commas, run every combination.
+
+    Example: ldbounds simulate double-well --algorithm gld --beta 2 --eta 0.01 --x0 1 --steps 2000
+    """
+    from ldbounds import objectives
+    from ldbounds.formulas import canonical_name
+    from ldbounds.simulation import Job, Sweep, sweep
+
+    lists = {"eta": eta, "beta": beta, "batch": batch, "epoch": epoch}
+    grid = {name: options.numbers(text, f"--{name}") for name, text in lists.items() if text is not None}
+    if math.prod(map(len, grid.values())) > MAX_RUNS:
+        raise InputError(f"A sweep has at most {MAX_RUNS} runs. Give fewer values.")
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    methods = [_algorithm(name, replacement, decay) for name in (algorithm, against) if name is not None]
+    if replacement is not None and not any(method.draws_batches for method in methods):
+        raise InputError(f"{methods[0].name} draws no batch of rows. Remove the replacement option.")
+    given = {
+        canonical_name(name): _number(name, text) for name, text in options.assignments(at, "--at").items()
+    }
+    own = {name for method in methods for name in method.parameters}
+    if twice := sorted(own & given.keys() & grid.keys()):
+        raise InputError(f"--at and --{twice[0]} both give {twice[0]}. Keep one.")
+    function = objectives.objective(
+        objective,
+        dimension=dimension,
+        data=data,
+        features=options.assignments(features, "--features"),
+        parameters={name: number for name, number in given.items() if name not in own},
+    )
+    job = Job(
+        function,
+        methods[0],
+        against=methods[1] if against is not None else None,
+        eta=grid["eta"][0],
+        steps=steps,  # type: ignore[arg-type]
+        x0=options.numbers(x0, "--x0"),
+        chains=chains,  # type: ignore[arg-type]
+        seed=seed,
+        parameters=given,
+        checkpoints=checkpoints,
+        quantities=options.comma_list(quantities.lower()),
+        minimiser=_minimiser(function, minimiser) if "distance" in quantities.lower() else None,
+        coordinate_constants=_coordinate_constants(function, methods),
+    )
+    with options.progress_bar() as progress:
+        jobs = [replace(job, **point) for point in points]  # type: ignore[arg-type]
+        results = sweep(jobs, cache=cache, scheduler=scheduler, threads=threads, progress=progress)
+    options.show(results[0] if len(results) == 1 else Sweep(points, results), as_json)
+    if any(result.diverged.any() for result in results):
+        print("note: chains diverged or left the objective's domain. Try a smaller --eta.", file=sys.stderr)
+
+
+def _number(name: str, text: str) -> float:
+    from ldbounds.formulas import evaluate
+
+    try:
+        return float(evaluate(text, {}).value)
+    except InputError:
+        raise InputError(f"--at {name}={text}: give one number.") from None
+
+
+def _algorithm(name: str, replacement: bool | None, schedule: str | None) -> "Algorithm":
+    from ldbounds.algorithms import algorithm
+
+    chosen = algorithm(name)
+    if replacement is not None and chosen.draws_batches:
+        chosen = replace(chosen, replacement=replacement)
+    return chosen.with_step(schedule) if schedule else chosen
+
+
+def _minimiser(function: "Objective", given: str | None) -> list[float]:
+    if given is not None:
+        return options.numbers(given, "--minimiser")
+    from ldbounds.certify import minimum
+
+    found = minimum(function)
+    if found.value.status != "certified":
+        raise InputError(
+            f"No minimiser could be certified ({found.value.method}). Give one with --minimiser."
+        )
+    return found.point.tolist()
+
+
+def _coordinate_constants(function: "Objective", methods: "list[Algorithm]") -> list[float] | None:
+    if all(method.sampling != "lipschitz" for method in methods):
+        return None
+    from ldbounds.certify import coordinate_constants
+
+    constants = coordinate_constants(function)
+    for place, constant in enumerate(constants, 1):
+        if constant.status != "certified":
+            raise InputError(
+                f"Coordinate {place} has no certified Lipschitz constant ({constant.method}). "
+                "Use --algorithm coordinate."
+            )
+    return [constant.high for constant in constants]

@@ -1,0 +1,101 @@
+import socket
+from dataclasses import replace
+
+import pytest
+
+from ldbounds.algorithms import algorithm
+from ldbounds.errors import InputError
+from ldbounds.objectives import objective
+from ldbounds.simulation import Job, sweep, sweeps
+
+JOB = Job(objective("(x - c)^2", data={"c": [1, 2, 4]}), "sgld", eta=0.1, beta=1, steps=10, chains=64)
+
+
+def as_json(results):
+    return [result.to_json() for result in results]
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The plans that were really run."""
+    plans, run = [], sweeps.run
+    monkeypatch.setattr(sweeps, "run", lambda plan, *rest: plans.append(plan) or run(plan, *rest))
+    return plans
+
+
+def test_an_interrupted_sweep_resumes(tmp_path, computed):
+    jobs = [replace(JOB, eta=eta) for eta in (0.1, 0.2, 1e200)]
+
+    def stop_after_one(fraction, label):
+        if "1 of 3" in label:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(jobs, cache=tmp_path, progress=stop_after_one)
+    resumed = sweep(jobs, cache=tmp_path)
+    assert as_json(sweep(jobs, cache=tmp_path)) == as_json(resumed)
+    assert len(computed) == 3
+    assert as_json(resumed) == as_json(sweep(jobs))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"objective": objective("(x - c)^2", data={"c": [1, 2, 5]})},
+        {"algorithm": replace(algorithm("sgld"), replacement=True)},
+        {"algorithm": algorithm("sgld").with_step("eta/(t + 1)")},
+        {"against": "gld"},
+        {"eta": 0.1 + 1e-15},
+        {"beta": 2},
+        {"x0": 1e-12},
+        {"seed": 1},
+        {"batch": 2},
+        {"chains": 65},
+        {"steps": 11},
+        {"quantities": ["gradient"]},
+    ],
+)
+def test_a_changed_input_recomputes(tmp_path, computed, change):
+    sweep([JOB], cache=tmp_path)
+    sweep([JOB, replace(JOB, **change)], cache=tmp_path)
+    assert len(computed) == 2
+
+
+def test_a_damaged_file_recomputes(tmp_path):
+    expected = as_json(sweep([JOB], cache=tmp_path))
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:100])
+    assert as_json(sweep([JOB], cache=tmp_path)) == expected
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_bits(regression, tmp_path):
+    distributed, psutil = pytest.importorskip("distributed"), pytest.importorskip("psutil")
+    jobs = [Job(regression, "sgld", eta=0.01 * k, beta=2, steps=1000, batch=4) for k in range(1, 9)]
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, local_directory=tmp_path, **local
+    ) as cluster:
+        victim = cluster.workers[0].process.process
+        killed = []
+
+        def kill_midway(fraction, label):
+            if fraction > 0 and not killed:
+                killed.append(victim.pid)
+                psutil.Process(victim.pid).kill()
+
+        remote = sweep(jobs, scheduler=cluster.scheduler_address, progress=kill_midway)
+        assert not psutil.pid_exists(killed[0])
+    assert as_json(remote) == as_json(sweep(jobs))
+
+
+def test_a_missing_scheduler_is_reported(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(sweeps, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            sweep([JOB], scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
