@@ -29,6 +29,8 @@ def check_proof(paper: Paper, claim: Claim) -> Evidence:
         count = len(checker.lines)
         summary = "Its one line is checked" if count == 1 else f"All {count} lines are checked"
         summary += f", from {', '.join([*premises, *assumptions])}." if premises or assumptions else "."
+        if not checker.conclusions:
+            summary += " The claim has no bound and no formulas, so it says only what its lines say."
         if extra := checker.extra_hypotheses:
             listed = "; ".join(f"{name}, ${latex}$" for name, latex in extra.items())
             summary += f" The proof also takes for granted: {listed}."

@@ -129,6 +129,8 @@ class Algebra:
         """Use sqrt(a)^2 = a, |a|^2 = a^2, and t/(t + c) = 1 - c/(t + c) in a variable of summation."""
         for factor in Mul.make_args(monomial):
             atom, exponent = factor.as_base_exp()
+            if not atom.is_Rational and abs(exponent) > MAX_POWER**2:
+                raise t.TooLarge(f"it has an exponent above {MAX_POWER**2}")
             if atom.func is t.Reciprocal:
                 if exponent < 0:
                     return self.multiply(monomial / factor, *[atom.args[0]] * -exponent)

@@ -134,19 +134,19 @@ class Checker:
         for first, second in hypotheses.INCOMPATIBLE:
             if {first, second} <= set(claim.properties):
                 return f"no function on all of $\\mathbb{{R}}^d$ has both the properties {first} and {second}"
-        if contradicts(self.setting, citations.always):
+        if contradicts(self.setting, citations.always, thorough=False):
             return "no values of the symbols meet `where` together with the assumptions"
         assumed = {name: citations.named[name] for name in self.proof.given}
         assumed |= {name: c for name, c in citations.assumptions.items() if c.grounds.statements}
-        unproved = any(not self.paper.resolve(name)[1].section.proof for name in citations.premises)
-        names = [*assumed, *citations.premises]
-        everything = Grounds(properties=(*claim.properties, "bounded-below", "unbiased"))
-        everything = reduce(
-            or_, (c.grounds for c in (*assumed.values(), *citations.premises.values())), everything
-        )
-        for update in (False, True) if assumed else (False,) if unproved else ():
-            if contradicts(self.setting, citations.always | replace(everything, update=update)):
-                return f"{', '.join(names)} cannot hold together with the claim's assumptions"
+        cited = {name: self.paper.resolve(name)[1] for name in citations.premises}
+        unproved = {name: citations.premises[name] for name, c in cited.items() if not c.section.proof}
+        # A bound on a measurable quantity is tested by other methods, so a quick look is enough for it.
+        thorough = bool(assumed) or any(cited[name].bound is None for name in unproved)
+        everything = Grounds(properties=(*claim.properties, "bounded-below", "unbiased"), update=thorough)
+        if doubtful := assumed | unproved:
+            grounds = reduce(or_, (c.grounds for c in doubtful.values()), citations.always | everything)
+            if contradicts(self.setting, grounds, thorough):
+                return f"{', '.join(doubtful)} cannot hold together with the claim's assumptions"
         return ""
 
     def grounds(self, goal: Goal) -> Grounds:
@@ -175,7 +175,7 @@ class Checker:
             remedy = "Rule that out under `where` or `when`, or cite a line that does."
             return Failure("unsupported" if model else "undecided", str(error), remedy=remedy, model=model)
         model = counter_model(setting, statement, grounds)
-        remedy = next((f"It follows if it also cites '{name}'." for name in self._repairs(goal, grounds)), "")
+        remedy = next(self._repairs(goal), "")
         if model:
             return Failure(
                 "unsupported",
@@ -187,22 +187,28 @@ class Checker:
         why = "neither a proof nor a counter-model was found within the limits"
         return Failure("undecided", why, remedy=remedy or "Split it into smaller steps.")
 
-    def _repairs(self, goal: Goal, grounds: Grounds) -> Iterator[str]:
-        """The names of the single facts that would complete the goal's `by`."""
+    def _repairs(self, goal: Goal) -> Iterator[str]:
+        """Sentences that say which one change would make the goal follow."""
+        citations, claim, statement = self.citations, self.claim, goal.statement
         before = self.lines.index(goal) if goal in self.lines else 0
-        options = {str(before): self.citations.named[str(before)]} if before else {}
-        options |= {
-            name: self.citations.assumption(name)
-            for name in self.claim.section.assumes
-            if name not in self.claim.unchecked
-        }
+        options = {str(before): citations.named[str(before)]} if before else {}
+        options |= {a: citations.assumption(a) for a in claim.section.assumes if a not in claim.unchecked}
         options |= {name: RULES[name] for name in ("update", "finite-sum", "minimum", "induction")}
-        for name, option in options.items():
+        changes = {
+            f"It follows if it also cites '{name}'.": replace(goal, citations=[*goal.citations, option])
+            for name, option in options.items()
+            if option not in goal.citations
+        }
+        if statement.has(t.STEP) and (means := statement.find(t.Mean)):
+            conditional = statement.replace({mean: t.Given(t.STEP, mean.args[0]) for mean in means})
+            hint = (
+                r"$\mathbb{E}$ is the total expectation. The line follows with $\mathbb{E}_t$ in its place."
+            )
+            changes[hint] = replace(goal, statement=conditional)
+        for sentence, changed in changes.items():
             with suppress(t.Undefined, t.TooLarge):
-                if option not in goal.citations and follows(
-                    self.setting, goal.statement, grounds | option.grounds, False
-                ):
-                    yield name
+                if follows(self.setting, changed.statement, self.grounds(changed), thorough=False):
+                    yield sentence
 
 
 def _ends(chain: list[Side]) -> list[Relation]:

@@ -52,7 +52,10 @@ class Citations:
                 *claims.conditions(letters, paper, claim),
                 *hypotheses.between_constants(self.setting),
             ]
-        self.always = Grounds(conditions=tuple(conditions))
+        self.always = Grounds(
+            conditions=tuple(c for c in conditions if not c.has(t.STEP)),
+            statements=tuple(c for c in conditions if c.has(t.STEP)),
+        )
         self.named: dict[str, Citation] = {}
         for name, text in claim.section.proof.given.items() if claim.section.proof else ():
             with claims.at(paper, f"claims.{claim.name}.proof.given.{name}"):

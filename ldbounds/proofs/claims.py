@@ -9,6 +9,7 @@ from sympy import Dummy, Expr, Symbol
 
 from ldbounds.algorithms import Algorithm
 from ldbounds.errors import InputError
+from ldbounds.formulas import symbol
 from ldbounds.formulas.tokens import tokenize
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import SCHEDULE
@@ -75,10 +76,11 @@ def statement(text: str, letters: Letters) -> Statement:
 
 
 def conditions(letters: Letters, owner: Paper, claim: Claim) -> list[Statement]:
-    """The `where` of a claim of this paper or of a cited one."""
+    """The `where` of a claim of this paper or of a cited one. One on eta_t is for every step."""
 
     def term(side: Expr) -> Expr:
-        return letters.formula(letters.setting.paper.translate(side, owner))
+        formula = letters.formula(letters.setting.paper.translate(side, owner))
+        return t.substitute(formula, {symbol(letter): t.STEP for letter in letters.steps})
 
     return [Statement((Relation(term(c.left), c.relation, term(c.right)),)) for c in claim.where]
 

@@ -24,8 +24,9 @@ from ldbounds.proofs.step import Grounds
 from ldbounds.proofs.terms import Statement
 from ldbounds.proofs.world import Unrealisable, World
 
-MAX_WORLDS = 10
-GUESSES = 3
+MAX_WORLDS = 8
+MAX_FREE_SYMBOLS = 8
+GUESSES = 6
 TRIAL_VALUES = ("1", "2", "1/2", "4", "1/4", "10", "1/10", "100", "1/100")
 MARGIN = "1/1000000000"
 """How far a line must fail by where exp or log was rounded, to 40 digits."""
@@ -41,17 +42,27 @@ class CounterModel:
 
 
 def counter_model(setting: Setting, goal: Statement, grounds: Grounds) -> CounterModel | None:
-    for sizes in islice(_sizes(setting, goal, grounds), MAX_WORLDS):
-        with suppress(Unrealisable):
-            if found := _search(World(setting, sizes, grounds), goal, grounds):
+    """Round values of the symbols are tried first: they make the rest nearly linear, and easy to check."""
+    symbols = sorted(
+        (p for p in _parts(goal, grounds) if p.is_Symbol and p.is_real and p not in setting.whole), key=str
+    )
+    worlds = list(islice(_sizes(setting, goal, grounds), MAX_WORLDS))
+    for attempt, sizes in product(range(GUESSES), worlds):
+        with suppress(Unrealisable, t.TooLarge):
+            pinned = {} if attempt == 1 else _guess(World(setting, sizes, grounds), symbols, attempt)
+            if found := _search(World(setting, sizes | pinned, grounds), goal, grounds):
                 return found
     return None
 
 
+def _parts(goal: Statement, grounds: Grounds) -> set[Expr]:
+    statements = [goal, *grounds.statements, *grounds.conditions]
+    return {part for statement in statements for side in statement.sides for part in t.subterms(side)}
+
+
 def _sizes(setting: Setting, goal: Statement, grounds: Grounds) -> Iterator[dict[Expr, int]]:
     """Values of the step and the counts that meet the conditions on them, small ones first."""
-    statements = [goal, *grounds.statements, *grounds.conditions]
-    parts = {part for s in statements for side in s.sides for part in t.subterms(side)}
+    parts = _parts(goal, grounds)
     dimension, components = setting.count(t.COORDINATES), setting.count(t.COMPONENTS)
     has_vectors = any(map(t.is_vector, parts))
     counts = sorted(setting.whole & (parts | {setting.batch}), key=str)
@@ -84,57 +95,54 @@ def _search(world: World, goal: Statement, grounds: Grounds) -> CounterModel | N
     properties = [s for name in grounds.properties for s in hypotheses.stated(setting, name)]
     properties += [s for s in hypotheses.consequences(setting, grounds.properties) if not s.find(t.Norm)]
     facts += world.assert_all(properties)
-    margin = z3.RealVal(MARGIN if world.rounded else 0, world.context)
+    margin = z3.RealVal(MARGIN if world.is_rounded else 0, world.context)
     failures = [
-        _fails(op, right - left, margin) if world.rounded else z3.Not(compare(op, right - left))
+        z3.Not(_nearly(op, right - left, margin) if world.is_rounded else compare(op, right - left))
         for op, left, right in sides
     ]
     problem = [*facts, *world.axioms(), z3.Or(failures)]
-    for attempt in range(GUESSES * (4 if world.rounded else 1)):
-        guess = _guess(world, facts[: len(grounds.conditions)], attempt)
-        answer, model = solve([*problem, *guess], world.context, EFFORT // 2)
-        model = model and _with_true_values(world, [*problem, *guess], model)
-        if model:
-            failed = next(
-                s for s, fails in zip(sides, failures, strict=True) if z3.is_true(model.eval(fails, True))
-            )
-            return CounterModel(
-                world.describe(model), world.number(model, failed[1]), world.number(model, failed[2])
-            )
-        if attempt == 1 and answer == z3.unsat:
-            break
-    return None
-
-
-def _fails(op: str, slack: Any, margin: Any) -> Any:
-    return (
-        z3.Or(slack < -margin, slack > margin) if op == "=" else slack == 0 if op == "!=" else slack < -margin
+    if len(world.symbols) > MAX_FREE_SYMBOLS:
+        return None
+    model = solve(problem, world.context, EFFORT // 2)[1]
+    if (model := model and _with_true_values(world, problem, model)) is None:
+        return None
+    _, left, right = next(
+        s for s, fails in zip(sides, failures, strict=True) if z3.is_true(model.eval(fails, True))
     )
+    return CounterModel(world.describe(model), world.number(model, left), world.number(model, right))
 
 
-def _guess(world: World, conditions: list[Any], attempt: int) -> list[Any]:
-    """Round values for as many parameters as the conditions allow. Attempt 1 leaves them all to the solver."""
-    generator, guess = random.Random(attempt), list[Any]()
-    for unknown in world.symbols.values() if attempt != 1 else ():
+def _nearly(op: str, slack: Any, margin: Any) -> Any:
+    return {"=": z3.And(slack >= -margin, slack <= margin), "!=": slack != 0}.get(op, slack >= -margin)
+
+
+def _guess(world: World, symbols: list[Expr], attempt: int) -> dict[Expr, Any]:
+    """Values that meet the conditions: round ones for as many symbols as those allow."""
+    generator, unknowns = random.Random(attempt), [world.value(symbol, ()) for symbol in symbols]
+    problem = [world.holds(r, ()) for condition in world.grounds.conditions for r in condition.relations]
+    problem += world.domain
+    model = solve(problem, world.context)[1]
+    for symbol, unknown in zip(symbols, unknowns, strict=True):
+        sign = 1 if symbol in world.setting.signs or not attempt else generator.choice((1, -1))
         for value in generator.sample(TRIAL_VALUES, 4) if attempt else TRIAL_VALUES[:5]:
-            trial = [*guess, unknown == z3.RealVal(value, world.context)]
-            if solve([*conditions, *world.domain, *trial], world.context, EFFORT // 20)[0] == z3.sat:
-                guess = trial
+            trial = [*problem, unknown == sign * z3.RealVal(value, world.context)]
+            if better := solve(trial, world.context, EFFORT // 10)[1]:
+                problem, model = trial, better
                 break
-    return guess
+    if model is None:
+        raise Unrealisable
+    values = zip(symbols, (model.eval(unknown, True) for unknown in unknowns), strict=True)
+    return {
+        symbol: sympy.Rational(value.as_fraction()) for symbol, value in values if z3.is_rational_value(value)
+    }
 
 
 def _with_true_values(world: World, problem: list[Any], model: Any) -> Any:
     """The solver chose values for exp and log freely. Fix their arguments, correct them, and solve again."""
-    for unknown, function, arguments in world.rounded:
+    for unknown, function, arguments in world.unevaluated:
         values = [model.eval(argument, True) for argument in arguments]
-        if not all(z3.is_rational_value(value) and abs(value.as_fraction()) < 1000 for value in values):
-            return None
-        true = function(*(sympy.Rational(value.as_fraction()) for value in values)).evalf(40)
-        if not (true.is_real and true.is_finite):
-            return None
         problem = [*problem, *(a == value for a, value in zip(arguments, values, strict=True))]
-        problem.append(unknown == z3.RealVal(str(sympy.Rational(true)), world.context))
+        problem.append(unknown == world.evaluate(function, values))
         if (model := solve(problem, world.context, EFFORT // 2)[1]) is None:
             return None
     return model

@@ -8,18 +8,18 @@ from sympy import Dummy, Expr
 
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.setting import Setting
-from ldbounds.proofs.solver import Encoder, Fact, solve
+from ldbounds.proofs.solver import Encoder, Fact, solve, tractable
 
 
 class Known:
-    def __init__(self, setting: Setting, context: z3.Context) -> None:
+    def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self.facts: list[Fact] = []
         self.ranges: dict[Expr, tuple[Expr, ...]] = {}
         """For each variable of summation: (first, last), or (COMPONENTS,) or (COORDINATES,)."""
         self.in_range: dict[Expr, list[Fact]] = {}
         """What holds for each value of a variable of summation."""
-        self.encoder = Encoder(self.sign, setting.whole, context)
+        self.encoder = Encoder(self.sign, setting.whole, setting.context)
         self._holds: set[Fact] = set()
 
     def variable(self, span: tuple[Expr, ...], *outside: Expr) -> Expr:
@@ -88,6 +88,11 @@ class Known:
         if len(variables) <= 1:
             (self.in_range.setdefault(variables[0], []) if variables else self.facts).append(fact)
 
+    @property
+    def step_variables(self) -> list[Expr]:
+        """The variables that range over finitely many steps."""
+        return [variable for variable, span in self.ranges.items() if len(span) == 2 and span[1] != sympy.oo]
+
     def variables_in(self, *terms: Expr) -> list[Expr]:
         return [variable for variable in self.ranges if any(variable in t.subterms(term) for term in terms)]
 
@@ -103,16 +108,16 @@ class Known:
         sign = self.sign(slack)
         if fact in self._holds or (sign and op != "=") or (sign is False and op == "<="):
             return True
-        if t.randomness(slack):
+        if t.randomness(slack) or not tractable([fact]):
             return False
-        problem = self.encoder.problem([*self.facts, *self._in_range(slack)], fact)
+        problem = self.encoder.problem(tractable([*self.facts, *self._in_range(slack)]), fact)
         if follows := solve(problem, self.encoder.context)[0] == z3.unsat:
             self._holds.add(fact)
         return follows
 
     def is_contradictory(self) -> bool:
         encoder = self.encoder
-        problem = encoder.problem(self.facts)
+        problem = encoder.problem(tractable(self.facts))
         whole = [
             z3.IsInt(unknown)
             for atom, unknown in encoder.unknowns.items()

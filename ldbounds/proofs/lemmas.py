@@ -102,7 +102,8 @@ def completed_squares(algebra: Algebra, slack: Expr) -> Iterator[Statement]:
             continue
         row = {v: sympy.cancel(form.get((pivot, v), t.ZERO) / diagonal) for v in vectors}
         scale = sympy.lcm([sympy.denom(weight) for weight in row.values()])
-        yield at_most(0, square(Add(*(sympy.cancel(scale * weight) * v for v, weight in row.items()))))
+        combination = Add(*(sympy.cancel(scale * weight) * v for v, weight in row.items()))
+        yield at_most(0, square(algebra.normal(combination)))
         form = {
             (u, v): sympy.cancel(form.get((u, v), 0) - diagonal * row[u] * row[v]) for u in row for v in row
         }

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import sympy
+import z3
 from sympy import Dummy, Expr, Symbol
 
 from ldbounds.algorithms import Algorithm
 from ldbounds.algorithms import symbols as reserved
+from ldbounds.formulas import symbol
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import MEANINGS
 from ldbounds.proofs import terms as t
@@ -59,6 +61,11 @@ class Setting:
         return Symbol(f"the {means}")
 
     @cached_property
+    def context(self) -> z3.Context:
+        """z3's search depends on what its context has seen, so each claim has its own."""
+        return z3.Context()
+
+    @cached_property
     def signs(self) -> dict[Symbol, bool]:
         """The symbols that are not negative, and whether each is positive."""
         own = {v.symbol: v.means not in MAY_VANISH for v in self.paper.variables.values()}
@@ -101,7 +108,9 @@ class Setting:
 
     def _scalar(self, formula: Expr, step: Expr, size: Expr) -> Expr:
         """A scalar of the algorithm's definition, in the paper's symbols."""
-        values = {s: self.constant("inverse-temperature") for s in formula.free_symbols if s.name == "beta"}
+        values = {
+            symbol("beta"): beta.symbol**beta.power for beta in self.paper.meaning("inverse-temperature")
+        }
         return t.substitute(t.from_formula(formula), values | {reserved.ETA: size, reserved.TIME: step})
 
     def estimate(self, step: Expr) -> Expr | None:

@@ -3,6 +3,7 @@
 Effort is counted in z3's resource units and not in seconds, so a verdict is the same on every machine.
 """
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -10,11 +11,14 @@ from operator import mul
 from typing import Any
 
 import z3
-from sympy import Expr
+from sympy import Add, Expr
 
 from ldbounds.proofs import terms as t
 
-EFFORT = 400_000
+EFFORT = 100_000
+MAX_DEGREE = 14
+LAST_RESORT_SECONDS = 20
+"""z3 counts an operation on a huge polynomial as one unit. A line that runs this long is undecided."""
 ROUNDS = 8
 
 
@@ -30,20 +34,46 @@ def compare(op: str, slack: Any) -> Any:
     return {"<": slack > 0, "<=": slack >= 0, "=": slack == 0, "!=": slack != 0}[op]
 
 
-def atoms(polynomial: Expr) -> list[Expr]:
-    if polynomial.is_Add or polynomial.is_Mul or polynomial.is_Pow:
-        return list(dict.fromkeys(atom for part in polynomial.args for atom in atoms(part)))
-    return [] if polynomial.is_Rational else [polynomial]
+def _check(solver: Any, effort: int, *assumptions: Any) -> Any:
+    solver.set("rlimit", effort)
+    solver.set("timeout", LAST_RESORT_SECONDS * 1000)
+    start = time.monotonic()
+    answer = solver.check(*assumptions)
+    if answer == z3.unknown and time.monotonic() - start >= LAST_RESORT_SECONDS:
+        raise t.TooLarge("the solver was stopped on a polynomial problem of high degree")
+    return answer
 
 
 def solve(constraints: Sequence[Any], context: z3.Context, effort: int = EFFORT) -> tuple[Any, Any]:
-    """z3's answer, and a model if it is sat. The incremental and the complete method are tried in turn."""
-    for solver, share in ((z3.Tactic("qfnra-nlsat", context).solver(), 4), (z3.SimpleSolver(context), 4)):
-        solver.set("rlimit", effort // share)
+    """z3's answer, and a model if it is sat. The complete and the incremental method are tried in turn."""
+    for make in (z3.Tactic("qfnra-nlsat", context).solver, lambda: _incremental(context)):
+        solver = make()
         solver.add(*constraints)
-        if (answer := solver.check()) != z3.unknown:
+        if (answer := _check(solver, effort)) != z3.unknown:
             return answer, solver.model() if answer == z3.sat else None
     return z3.unknown, None
+
+
+def _incremental(context: z3.Context) -> Any:
+    """Linear arithmetic with lemmas about products. Its calls to the complete method evade the limit."""
+    solver = z3.SimpleSolver(ctx=context)
+    solver.set("arith.nl.nra", False)
+    return solver
+
+
+def degree(polynomial: Expr) -> int:
+    """The degree of the z3 terms for a normal form, with the axioms of its atoms."""
+    if polynomial.is_Add or polynomial.is_Mul:
+        return (max if polynomial.is_Add else sum)(map(degree, polynomial.args))
+    if polynomial.is_Pow:
+        return degree(polynomial.base) * abs(int(polynomial.exp))
+    if polynomial.func in (t.Root, t.Reciprocal, t.Absolute, t.Smaller, t.Larger):
+        return max(map(degree, polynomial.args)) or 1
+    return int(not polynomial.is_Rational)
+
+
+def tractable(facts: Iterable[Fact]) -> list[Fact]:
+    return [fact for fact in facts if degree(fact.slack) <= MAX_DEGREE]
 
 
 class Encoder:
@@ -75,7 +105,7 @@ class Encoder:
         if term.is_Pow:
             base = term.base if term.exp > 0 else t.Reciprocal(term.base)
             return reduce(mul, [self.term(base)] * abs(int(term.exp)))
-        unknown = self.unknowns[term] = z3.Real(f"a{len(self.unknowns)}", self.context)
+        unknown = self._terms[term] = self.unknowns[term] = z3.Real(f"a{len(self.unknowns)}", self.context)
         self.axioms[term] = self._meaning(term, unknown)
         return unknown
 
@@ -115,6 +145,11 @@ class Encoder:
         matter there. The nonlinear problem is then solved with those alone. If it has a solution, that
         gives the next values of the parameters.
         """
+        if self.implies_linearly([*known, *facts], goal):
+            return True
+        if not tractable([goal]):
+            return False
+        known, facts = tractable(known), tractable(facts)
         chosen: list[Fact] = []
         encoded = [self.fact(fact) for fact in facts]
         for _ in range(ROUNDS):
@@ -129,19 +164,41 @@ class Encoder:
             chosen = list(dict.fromkeys([*chosen, *core]))
         return solve(self.problem([*known, *facts], goal), self.context)[0] == z3.unsat
 
+    def implies_linearly(self, facts: Sequence[Fact], goal: Fact) -> bool:
+        """Whether the goal follows with each monomial as an unknown, of which only the sign is known."""
+        solver, monomials = z3.SimpleSolver(ctx=self.context), dict[Expr, Any]()
+
+        def linear(polynomial: Expr) -> Any:
+            terms = (term.as_coeff_Mul() for term in Add.make_args(polynomial))
+            return z3.Sum([self.term(weight) * unknown(monomial) for weight, monomial in terms])
+
+        def unknown(monomial: Expr) -> Any:
+            if monomial not in monomials:
+                x = monomials[monomial] = (
+                    self.term(t.ONE) if monomial == 1 else z3.Real(f"m{len(monomials)}", self.context)
+                )
+                if (positive := self.sign(monomial)) is not None:
+                    solver.add(x > 0 if positive else x >= 0)
+                if monomial.func is t.Absolute:
+                    solver.add(x >= linear(monomial.args[0]), x >= linear(-monomial.args[0]))
+            return monomials[monomial]
+
+        solver.add(*(compare(fact.op, linear(fact.slack)) for fact in facts))
+        solver.add(z3.Not(compare(goal.op, linear(goal.slack))))
+        return _check(solver, EFFORT) == z3.unsat
+
     def _core(
         self, known: Sequence[Fact], facts: Sequence[Fact], encoded: list[Any], goal: Fact, model: Any
     ) -> list[Fact] | None:
         """Facts that imply the goal at the model's values of the parameters, if any do."""
         values = [(x, model[x]) for atom, x in self.unknowns.items() if is_parameter(atom)]
         values = [(x, value) for x, value in values if value is not None and z3.is_rational_value(value)]
-        solver = z3.SimpleSolver(self.context)
-        solver.set("rlimit", EFFORT // 4)
+        solver = _incremental(self.context)
         solver.set("core.minimize", True)
         labels = [z3.Bool(f"fact{number}", self.context) for number in range(len(facts))]
         constraints = [*self.problem(known, goal), *self.axioms_for(fact.slack for fact in facts)]
         solver.add(z3.substitute(z3.And(*constraints, *map(z3.Implies, labels, encoded)), *values))
-        if solver.check(*labels) != z3.unsat:
+        if _check(solver, EFFORT, *labels) != z3.unsat:
             return None
         core = {str(label) for label in solver.unsat_core()}
         return [fact for fact, label in zip(facts, labels, strict=True) if str(label) in core]

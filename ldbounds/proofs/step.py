@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, product
 
 import sympy
-import z3
-from sympy import Add, Expr, Mul
+from sympy import Add, Dummy, Expr, Mul
 
 from ldbounds.proofs import hypotheses, lemmas, operators
 from ldbounds.proofs import terms as t
@@ -61,22 +60,23 @@ def follows(setting: Setting, goal: Statement, grounds: Grounds, thorough: bool)
     return False
 
 
-def contradicts(setting: Setting, grounds: Grounds) -> bool:
-    """Whether the grounds were found to be contradictory, at the first steps, the last, or any."""
+def contradicts(setting: Setting, grounds: Grounds, thorough: bool) -> bool:
+    """Whether the grounds were found to be contradictory, at the first step, the last, or any two in a row.
+
+    Without `thorough`, the statements are only added up, and compared with the signs of their terms.
+    """
     steps = (t.ZERO, t.STEP, t.STEP + 1, setting.constant("steps"))
     mentioned = [t.MINIMUM, *(t.Mean(t.Value(t.Iterate(t.POSITION, step))) for step in steps)]
     try:
         step = Step(setting, Statement(tuple(Relation(term, "=", term) for term in mentioned)), grounds)
-        if not grounds.statements:
-            return step.known.is_contradictory()
-        facts = step.facts(step.cited(thorough=True), [], thorough=False)
-    except t.Undefined:
-        return True
-    except t.TooLarge:
+        known, false, cited = step.known, Fact("<", t.ZERO), step.cited(thorough=False)
+        if known.is_contradictory():
+            return True
+        if thorough:
+            return known.encoder.implies(known.facts, step.facts(cited, [], thorough=False), false)
+        return known.encoder.implies_linearly([fact for s in cited for fact in step.normalised(s)], false)
+    except (t.Undefined, t.TooLarge):
         return False
-    return step.known.is_contradictory() or step.known.encoder.implies(
-        step.known.facts, facts, Fact("<", t.ZERO)
-    )
 
 
 class Step:
@@ -86,7 +86,7 @@ class Step:
         self, setting: Setting, goal: Statement, grounds: Grounds, hypothesis: Statement | None = None
     ):
         self.setting, self.goal, self.grounds, self.hypothesis = setting, goal, grounds, hypothesis
-        self.known = Known(setting, z3.Context())
+        self.known = Known(setting)
         self.algebra = Algebra(self.known, grounds.update, finite_sum="unbiased" in grounds.properties)
         for condition in grounds.conditions:
             for relation in condition.relations:
@@ -116,19 +116,21 @@ class Step:
         return all(known.encoder.implies(known.facts, facts, goal) for goal in goals)
 
     def cited(self, thorough: bool) -> list[Statement]:
-        """The cited statements at the goal's steps. Those about numbers alone can settle signs from now on."""
+        """The cited statements at the goal's steps. Those about numbers alone now settle signs too."""
         cited = list(self._at_steps(self.grounds.statements, self._written([self.goal]), thorough))
-        cited += [self.hypothesis] if self.hypothesis else []
+        cited = list(filter(self._applies, [*cited, *filter(None, [self.hypothesis])]))
         for statement in cited:
-            if not any(t.is_vector(part) for side in statement.sides for part in t.subterms(side)):
-                for fact in self._facts(statement):
+            for fact in self.normalised(statement):
+                if not any(map(t.is_vector, t.subterms(fact.slack))):
                     self.known.learn(fact)
         return cited
 
     def facts(self, cited: list[Statement], goals: list[Fact], thorough: bool) -> list[Fact]:
         written = self._written([self.goal, *cited])
         instances = self._instances(cited, written, goals, thorough)
-        return self._closure([fact for statement in instances for fact in self._facts(statement)], written)
+        return self._closure(
+            [fact for s in filter(self._applies, instances) for fact in self.normalised(s)], written
+        )
 
     def _written(self, statements: Iterable[Statement]) -> list[Expr]:
         """Their subterms, with each bound variable replaced by one that stands for its whole range."""
@@ -159,7 +161,7 @@ class Step:
         known, steps = self.known, self.setting.constant("steps")
         targets = list(dict.fromkeys(step for step in map(t.step_of, written) if step is not None))
         always = [t.STEP] if self.goal.has(t.STEP) else []
-        always += [variable for variable, span in known.ranges.items() if len(span) == 2]
+        always += known.step_variables
         if self.goal.has(steps):
             always += [known.variable((t.ZERO, steps - 1)), steps] if thorough or not always else [steps]
         always += [t.ZERO] if thorough else []
@@ -207,7 +209,7 @@ class Step:
                 first,
                 last,
                 t.STEP,
-                *(v for v, span in self.known.ranges.items() if len(span) == 2),
+                *self.known.step_variables,
             ):
                 within = (Relation(first, "<=", step), Relation(step, "<=", last))
                 yield t.at_most(least, t.substitute(body, {variable: step}), *within)
@@ -261,40 +263,56 @@ class Step:
             for values in product(*choices.values())
         )
 
-    def _facts(self, statement: Statement) -> list[Fact]:
-        """The relations of an instance, in normal form; none unless its conditions hold."""
-        algebra = self.algebra
+    def _applies(self, statement: Statement) -> bool:
+        """Whether the conditions of an instance hold."""
         try:
-            for condition in statement.when:
-                slack = algebra.normal(condition.slack)
-                if not ((slack == 0 or is_parameter(slack)) and self.known.holds(condition.op, slack)):
-                    return []
-            return [Fact(relation.op, algebra.defined(relation.slack)) for relation in statement.relations]
+            slacks = [(condition.op, self.algebra.normal(condition.slack)) for condition in statement.when]
+        except t.Undefined:
+            return False
+        return all(is_parameter(slack) and self.known.holds(op, slack) for op, slack in slacks)
+
+    def normalised(self, statement: Statement) -> list[Fact]:
+        """The relations of an instance that applies, in normal form."""
+        # What is defined only inside a range that may be empty is not known to be defined.
+        is_defined = not self.known.variables_in(*(condition.slack for condition in statement.when))
+        try:
+            with self.algebra.trust(is_defined):
+                facts = [Fact(r.op, self.algebra.normal(r.slack)) for r in statement.relations]
         except (t.Undefined, t.TooLarge):
             return []
+        return [fact for fact in facts if self._stands(fact, *statement.sides)]
+
+    def _stands(self, fact: Fact, *sources: Expr) -> bool:
+        """A fact that has lost a variable of its sources holds only if that variable's range is not empty."""
+        lost = set(self.known.variables_in(*sources)) - set(self.known.variables_in(fact.slack))
+        spans = (span for variable in lost if len(span := self.known.ranges[variable]) == 2)
+        is_trivial = fact.slack == 0 and fact.op != "<"
+        return not is_trivial and all(self.known.lowest(last - first) >= 0 for first, last in spans)
 
     def _closure(self, facts: list[Fact], written: list[Expr]) -> list[Fact]:
         """The facts, with their conditional expectations, then their sums, then their total expectations."""
         algebra, known = self.algebra, self.known
 
         def expected(facts: list[Fact], steps: Iterable[Expr | None]) -> list[Fact]:
-            lifted = []
+            found = list(facts)
             for step, fact in product(steps, facts):
-                with suppress(t.Undefined, t.TooLarge), algebra.trust():
-                    lifted.append(Fact(fact.op, operators.expectation(algebra, step, fact.slack)))
-            return [fact for fact in dict.fromkeys([*facts, *lifted]) if fact.slack != 0 or fact.op == "<"]
+                if not operators.is_settled(algebra, fact.slack, step):
+                    with suppress(t.Undefined, t.TooLarge), algebra.trust():
+                        mean = Fact(fact.op, operators.expectation(algebra, step, fact.slack))
+                        found += [mean] if self._stands(mean, fact.slack) else []
+            return list(dict.fromkeys(found))
 
-        facts = expected(
-            facts, dict.fromkeys(algebra.normal(m.args[0]) for m in written if m.func is t.Given)
-        )
+        histories = dict.fromkeys(algebra.normal(term.args[0]) for term in written if term.func is t.Given)
+        facts = expected(facts, histories)
         # Inner ranges can depend on outer variables, which were made first.
         for variable in reversed(known.variables_in(*(fact.slack for fact in facts))):
             inside = [fact for fact in facts if variable in t.subterms(fact.slack)]
             facts = [fact for fact in facts if variable not in t.subterms(fact.slack)]
             for weight, fact in product(self._weights(variable, written), inside):
                 with suppress(t.Undefined, t.TooLarge), algebra.trust():
-                    total = operators.summed(algebra, variable, algebra.multiply(weight, fact.slack))
-                    facts.append(Fact("=" if fact.op == "=" else "<=", total))
+                    slack = operators.summed(algebra, variable, algebra.multiply(weight, fact.slack))
+                    total = Fact("=" if fact.op == "=" else "<=", slack)
+                    facts += [total] if self._stands(total, fact.slack.xreplace({variable: Dummy()})) else []
         facts = expected(facts, [None] if any(term.func is t.Mean for term in written) else [])
         return [fact for fact in facts if not known.variables_in(fact.slack)]
 

@@ -21,6 +21,7 @@ from ldbounds.proofs.terms import Relation, Statement
 MAX_PATHS = 16
 MAX_POINTS = 10
 MAX_TERMS = 128
+MAX_EXPONENT = 200
 Path = tuple[tuple[int, ...], ...]
 """The batch that each step drew."""
 
@@ -32,16 +33,17 @@ class Unrealisable(Exception):
 class World:
     """A scalar's value is a z3 term, and a vector's is a tuple of them."""
 
-    def __init__(self, setting: Setting, sizes: dict[Expr, int], grounds: Grounds) -> None:
-        self.setting, self.sizes, self.grounds, self.context = setting, sizes, grounds, z3.Context()
+    def __init__(self, setting: Setting, sizes: dict[Expr, Any], grounds: Grounds) -> None:
+        self.setting, self.sizes, self.grounds, self.context = setting, sizes, grounds, setting.context
         self.dimension = sizes.get(setting.count(t.COORDINATES), 1)
         self.horizon = 0
         self.unknowns: dict[str, Any] = {}
         self.symbols: dict[Expr, Any] = {}
         self.points: dict[tuple[int, ...], tuple[str, Any]] = {}
         self.domain: list[Any] = []
-        self.rounded: list[tuple[Any, Callable[..., Expr], list[Any]]] = []
-        """Each value of exp, log or a real power: its unknown, the function and its arguments."""
+        self.is_rounded = False
+        self.unevaluated: list[tuple[Any, Callable[..., Expr], list[Any]]] = []
+        """Each exp, log or real power of unknowns: its unknown, the function and its arguments."""
         self._at: dict[str, list[tuple[Any, Any]]] = {}
         self._values: dict[tuple[Expr, Path], Any] = {}
         self.outcomes: list[tuple[int, ...]] = [(1,), (2,)] if setting.is_random else [(1,)]
@@ -182,9 +184,13 @@ class World:
             options = [*parts, -parts[0]] if kind is t.Absolute else parts
             return reduce(lambda a, b: z3.If((a <= b) if kind is t.Smaller else (a >= b), a, b), options)
         unknown = z3.Real(f"{kind} {[part.get_id() for part in parts]}", self.context)
+        function = {t.Exp: sympy.exp, t.Log: sympy.log}.get(kind, sympy.Pow)
+        if all(map(z3.is_rational_value, parts)):
+            return self.evaluate(function, parts)
         if kind is not t.Power or not z3.is_rational_value(parts[1]):
             self.domain += [] if kind is t.Exp else [parts[0] > 0]
-            self.rounded.append((unknown, {t.Exp: sympy.exp, t.Log: sympy.log}.get(kind, sympy.Pow), parts))
+            self.is_rounded = True
+            self.unevaluated.append((unknown, function, parts))
             return unknown
         base, exponent, one = parts[0], parts[1].as_fraction(), self._constant(1)
         if max(abs(exponent.numerator), exponent.denominator) > MAX_TERMS:
@@ -196,6 +202,22 @@ class World:
         self.domain.append(raised == power if exponent > 0 else raised * power == 1)
         self.domain += [unknown >= 0, base >= 0] if exponent.denominator > 1 else []
         return unknown
+
+    def evaluate(self, function: Callable[..., Expr], arguments: list[Any]) -> Any:
+        """exp, log or a power of numbers: exactly if it is rational, and else to 40 digits."""
+        if not all(map(z3.is_rational_value, arguments)):
+            raise Unrealisable
+        numbers = [sympy.Rational(argument.as_fraction()) for argument in arguments]
+        if function is not sympy.log and abs(numbers[-1]) > MAX_EXPONENT:
+            raise Unrealisable
+        is_exact = function is sympy.Pow and numbers[1].is_Integer
+        value = function(*numbers, evaluate=is_exact)
+        value = value if is_exact else value.evalf(40)
+        if not (value.is_real and value.is_finite):
+            raise Unrealisable
+        exact = sympy.Rational(value) if is_exact else sympy.Rational(str(value))
+        self.is_rounded |= not is_exact and exact.q > 10**12
+        return self._constant(exact)
 
     def _step(self, index: Expr) -> int:
         if (step := self.whole(index)) < 0:
