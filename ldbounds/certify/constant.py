@@ -86,7 +86,7 @@ def sharper(first: Constant, second: Constant) -> Constant:
     """What two enclosures of one supremum say together."""
     if first.low > second.high or second.low > first.high:
         raise ArithmeticError(f"Two proofs contradict each other: {first} and {second}.")
-    best = min(second, first, key=lambda c: (c.status != "fails", c.high))
+    best = min(first, second, key=lambda c: (c.status != "fails", c.high, c.box is None))
     return replace(best, low=max(first.low, second.low))
 
 

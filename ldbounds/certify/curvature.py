@@ -121,7 +121,7 @@ def _component_curvature(objective: Objective, sides: Sides) -> Constant:
     bounds = [np.broadcast_to(pieces.row_curvature(objective, side), objective.components) for side in sides]
     highs = np.max(bounds, axis=0)
     refinable = objective.dimension <= 3 or is_quadratic(objective)
-    low, method = -math.inf, pieces.METHOD
+    low = -math.inf
     for row in np.argsort(-highs, kind="stable")[: _MAX_REFINED_ROWS if refinable else 2]:
         if at_most(low, highs.max(), "", "").is_tight:
             break
@@ -129,4 +129,4 @@ def _component_curvature(objective: Objective, sides: Sides) -> Constant:
         if not own.certified and highs[row] == math.inf:
             return replace(own, low=max(low, own.low), method=f"{own.method} (row {row + 1})", box=None)
         low, highs[row] = max(low, own.low), min(highs[row], own.high)
-    return at_most(low, highs.max(), method, pieces.NO_STRUCTURE)
+    return at_most(low, highs.max(), pieces.METHOD, pieces.NO_STRUCTURE)

@@ -4,9 +4,9 @@ A cell is the set {t·v : t ≥ 1, v in a box}. An envelope of an expression say
 
     value ∈ t^order · coefficient    and    value ∈ range,
 
-with intervals `coefficient` and `range`. Each rule below is an inequality that holds for every t ≥ 1, so
-the range bounds the expression on the whole cell, and a positive order with a positive coefficient proves that it
-is unbounded.
+with intervals `coefficient` and `range`. Each rule below is an inequality that holds for every t ≥ 1. So
+the range bounds the expression on the whole cell, and a positive order with a positive coefficient proves
+that it is unbounded.
 """
 
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def coordinate(box: Interval) -> Envelope:
     return _tidied(np.full(box.shape[1:], float(UNIT)), box, WHOLE)
 
 
-def _with_zero(a: Interval, where: np.ndarray) -> Interval:
+def _with_zero(a: Interval, where: np.ndarray | bool = True) -> Interval:
     """a·[0, 1], in the entries `where`."""
     return np.where(where & np.array([a[0] > 0, a[1] < 0]), 0.0, a)
 
@@ -77,9 +77,10 @@ def _choice(where: np.ndarray, a: Envelope, b: Envelope) -> Envelope:
     return Envelope(*(np.where(where, first, second) for first, second in zip(a, b, strict=True)))
 
 
-def _sum(parts: Sequence[Envelope], range_: Interval = WHOLE) -> Envelope:
+def _sum(parts: Sequence[Envelope]) -> Envelope:
     order = reduce(np.maximum, (part.order for part in parts))
-    return _tidied(order, reduce(iv.add, (_lifted(part, order) for part in parts)), range_)
+    coefficient = reduce(iv.add, (_lifted(part, order) for part in parts))
+    return _tidied(order, coefficient, reduce(iv.add, (part.range for part in parts)))
 
 
 def _scaled(a: Envelope, weight: Rational) -> Envelope:
@@ -90,36 +91,32 @@ def _magnitude(a: Envelope) -> Envelope:
     return Envelope(a.order, iv.magnitude(a.coefficient), iv.magnitude(a.range))
 
 
-def _largest(a: Envelope, b: Envelope, range_: Interval = WHOLE) -> Envelope:
+def _largest(a: Envelope, b: Envelope) -> Envelope:
     order = np.maximum(a.order, b.order)
-    return _tidied(order, np.maximum(_lifted(a, order), _lifted(b, order)), range_)
+    return _tidied(order, np.maximum(_lifted(a, order), _lifted(b, order)), np.maximum(a.range, b.range))
 
 
 class Envelopes:
-    """The arithmetic of envelopes, for `Program.run`. It also knows clip(u, low, high): u, known to be in range."""
+    """The arithmetic of envelopes, for `Program.run`."""
 
     def __init__(self, intervals: Intervals):
         self.intervals = intervals
 
     def __call__(self, node: Node, args: Sequence[Envelope]) -> Envelope:
-        if node.op == "clip":
-            value, low, high = args
-            known = iv.between(low.range[0], high.range[1])
-            return _tidied(value.order, value.coefficient, iv.intersect(value.range, known))
         range_ = self.intervals(node, [arg.range for arg in args])
         if not any(((arg.order != 0) & (arg.order != _VANISHING)).any() for arg in args):
             return bounded(range_)
         if node.op == "sum":
             parts = [_scaled(arg, weight) for weight, arg in zip(node.weights, args, strict=False)]
-            return _sum(
-                [*parts, bounded(iv.rational(node.weights[-1]))] if node.weights[-1] else parts, range_
-            )
+            return _sum([*parts, bounded(iv.rational(node.weights[-1]))] if node.weights[-1] else parts)
         if node.op == "product":
             powers = [self._power(arg, exponent) for exponent, arg in zip(node.weights, args, strict=True)]
             orders, coefficients, _ = zip(*powers, strict=True)
-            return _tidied(sum(orders), reduce(iv.multiply, coefficients), range_)
+            return _tidied(reduce(np.add, orders), reduce(iv.multiply, coefficients), range_)
+        if node.op == "clip":
+            return _tidied(args[0].order, args[0].coefficient, range_)
         if node.op == "max":
-            return _largest(args[0], args[1], range_)
+            return _largest(*args)
         if node.op == "mean":
             order = args[0].order.max(axis=-1, keepdims=True)
             return _tidied(order, iv.mean(_lifted(args[0], order)), range_)
@@ -134,7 +131,7 @@ class Envelopes:
             return a
         coefficient, range_ = (iv.power(b, exponent, self.intervals.kernel) for b in (a.coefficient, a.range))
         if max(abs(exponent.numerator), exponent.denominator) > 10**6:  # the order would not be exact
-            return _tidied(np.ceil(a.order * float(exponent)) + 1, _with_zero(coefficient, np.True_), range_)
+            return _tidied(np.ceil(a.order * float(exponent)) + 1, _with_zero(coefficient), range_)
         order, remainder = np.divmod(a.order * exponent.numerator, exponent.denominator)
         return _tidied(order + (remainder > 0), _with_zero(coefficient, remainder > 0), range_)
 
@@ -159,7 +156,7 @@ class Envelopes:
                 return decay._replace(coefficient=iv.multiply(decay.coefficient, iv.between(0, 2)))
             case "sigmoid" | "softplus":  # between 0 and exp(u); softplus exceeds max(u, 0) by at most log 2
                 decay = self._exp(u)
-                decay = decay._replace(coefficient=_with_zero(decay.coefficient, np.True_))
+                decay = decay._replace(coefficient=_with_zero(decay.coefficient))
                 if name == "sigmoid":
                     return decay
                 ramp = _sum([_largest(u, bounded(iv.rational(0))), bounded(iv.between(0, 0.7))])
@@ -186,5 +183,5 @@ class Envelopes:
     def _log(self, u: Envelope) -> Envelope:
         """log u = p·log t + log(coefficient), and 0 ≤ log t ≤ 3·t^(1/8)."""
         slope = iv.multiply(iv.exactly(u.order), iv.between(0, 3.001 / UNIT))
-        coefficient = iv.add(slope, _with_zero(self._apply("log", u.coefficient), np.True_))
+        coefficient = iv.add(slope, _with_zero(self._apply("log", u.coefficient)))
         return _tidied(np.full(u.order.shape, float(_LOGARITHM)), coefficient, self._apply("log", u.range))

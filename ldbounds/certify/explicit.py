@@ -138,7 +138,7 @@ def _derivatives(objective: Objective, order: int) -> tuple[Explicit, Program]:
 def ranges(
     objective: Objective, low: np.ndarray, high: np.ndarray, order: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Enclosures of F, its gradient or its Hessian (order 0, 1, 2) on boxes with corners of shape (count, d)."""
+    """Enclosures of F, ∇F or ∇²F (order 0, 1, 2) on boxes with corners of shape (count, d)."""
     explicit, program = _derivatives(objective, order)
     at = {name: between(low[:, k, None], high[:, k, None]) for k, name in enumerate(explicit.names)}
     values = program.run(QUICK, at | {name: exactly(column) for name, column in explicit.data.items()})

@@ -1,8 +1,8 @@
 """Interval arithmetic on NumPy arrays, rounded outwards.
 
 An interval is an array of shape (2, cells, rows): lower ends, then upper ends; the last two axes broadcast.
-Ends may be infinite but are never NaN. Signs are exact: rounding never moves an end across zero, which is what
-lets a lower bound of exactly 0 prove convexity. A function is enclosed over the part of its argument on which
+Ends may be infinite but are never NaN. In arithmetic, rounding never moves an end across zero, which is
+what lets a lower bound of 0 prove convexity. A function is enclosed over the part of its argument on which
 it is defined, and a kink takes every value between its one-sided slopes.
 """
 
@@ -101,16 +101,21 @@ def multiply(a: Interval, b: Interval) -> Interval:
 
 
 def scale(a: Interval, weight: Rational) -> Interval:
-    if weight < 0:
-        a, weight = negate(a), -weight
-    if weight == 1:
+    top, bottom = weight.numerator, weight.denominator
+    if top < 0:
+        a, top = negate(a), -top
+    if top == bottom:
         return a
-    factor = rational(weight)
-    result = a * factor[1] if factor[0] == factor[1] else None
-    if result is None or not 1e-100 < factor[1] < 1e100:
-        return multiply(a, factor)
-    # Multiples of ±1 stay exact, so that 2 + 2·cos(u) is seen not to be negative.
-    return np.where(np.abs(a) == 1, result, _keeping_signs(result.copy(), a))
+    if not 0 < top < 2**53 or bottom >= 2**53:
+        return multiply(a, rational(max(weight, -weight)))
+    if top > 1:  # multiples of ±1 stay exact, so that 2 + 2·cos(u) is seen not to be negative
+        product = a * float(top)
+        a = np.nextafter(product, WHOLE, out=product, where=a != np.sign(a))
+    if bottom == 1:
+        return a
+    quotient = a / float(bottom)
+    is_exact = bottom.bit_count() == 1 and (quotient * float(bottom) == a).all()
+    return quotient if is_exact else _keeping_signs(quotient, a)
 
 
 def _keeping_signs(result: Interval, signs: Interval) -> Interval:
@@ -258,6 +263,8 @@ class Intervals:
                 return between(math.pi, math.nextafter(math.pi, 4))
             case "max":
                 return np.maximum(*args)
+            case "clip":  # clip(u, low, high) is u, which is known to lie in that range
+                return intersect(args[0], between(args[1][0], args[2][1]))
             case "singular":
                 return np.where(args[1][1] > 0, WHOLE, 0.0)
         return function(node.op, args[0], self.kernel)

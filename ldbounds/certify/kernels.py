@@ -62,9 +62,13 @@ def arb_kernel(function: str | Rational, points: np.ndarray) -> tuple[np.ndarray
     distinct, places = np.unique(points[ordinary], return_inverse=True)
     with ctx.workprec(80):
         balls = [evaluate(arb(point)) for point in distinct.tolist()]
-        ends = np.array([[float(ball.lower()) for ball in balls], [float(ball.upper()) for ball in balls]])
+        ends = np.array([[float(ball) for ball in balls]] * 2)
+        for k, ball in enumerate(balls):
+            if ball.rel_accuracy_bits() < 60:  # otherwise its radius is far below a float's spacing
+                ends[:, k] = float(ball.lower()), float(ball.upper())
     # Converting to a float rounds, so step outwards. At 0 and at a pole, NumPy's value is exact.
-    ends = np.nextafter(ends, [[-np.inf], [np.inf]], out=ends, where=(ends != 0) | (distinct != 0))
+    for _ in range(2):
+        np.nextafter(ends, [[-np.inf], [np.inf]], out=ends, where=(ends != 0) | (distinct != 0))
     low[ordinary] = np.fmin(low[ordinary], ends[0, places])
     high[ordinary] = np.fmax(high[ordinary], ends[1, places])
     return low, high

@@ -116,8 +116,8 @@ class Symmetric:
     def eigenvalues(self) -> Interval:
         """Enclosures of all of them, in increasing order.
 
-        With computed V and Λ, Weyl's inequality compares the matrix with V·Λ·Vᵀ, and Ostrowski's compares that
-        with Λ. So nothing is assumed of LAPACK's accuracy.
+        With computed V and Λ, Weyl's inequality compares the matrix with V·Λ·Vᵀ, and Ostrowski's compares
+        that with Λ. So nothing is assumed of LAPACK's accuracy.
         """
         if not (np.isfinite(self.middle).all() and self.error < np.inf):
             return np.broadcast_to(iv.WHOLE, (2, 1, len(self.middle)))

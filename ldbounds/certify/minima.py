@@ -28,15 +28,15 @@ def minimum(objective: Objective) -> Minimum:
     explicit = written_out(objective)
     if explicit and objective.dimension == 1:
         return _by_search(objective, explicit, None)
-    if parts := pieces.exact_parts(objective):
-        return _by_parts(objective, parts)
+    if (reduction := pieces.reduction(objective)) and reduction.about_origin:
+        return _by_parts(objective, reduction)
     known = _by_structure(objective)
     settled = known.value.status == "fails" or (known.value.is_tight and known.radius is not None)
     return _by_search(objective, explicit, known) if explicit and not settled else known
 
 
 def _by_search(objective: Objective, explicit: Explicit, known: Minimum | None) -> Minimum:
-    found = explicit.supremum(-explicit.value, start=known and known.point, locate=True)
+    found = explicit.supremum(-explicit.value, start=known.point if known else None, locate=True)
     depth = found.constant.explained(_FAILURE)
     if known:
         depth = sharper(-known.value, depth)
@@ -66,10 +66,10 @@ def _length(vector: np.ndarray) -> float:
     return float(Vectors.exact(vector).size[0])
 
 
-def _by_parts(objective: Objective, parts: list[pieces.Part]) -> Minimum:
-    found = [(minimum(part), indices[:count]) for part, indices, count in parts]
+def _by_parts(objective: Objective, reduction: pieces.Reduction) -> Minimum:
+    found = [(minimum(part), indices[:count]) for part, indices, count in reduction.parts]
     depths = [(-own.value, len(places)) for own, places in found]
-    if (found_parts := pieces.reduction(objective)) and (offset := found_parts.offset):
+    if offset := reduction.offset:
         depths.append((at_most(*iv.ends(iv.negate(At(offset).value())), "", "a constant overflows"), 1))
     point, radii = np.zeros(objective.dimension), np.zeros(objective.dimension)
     for own, places in found:

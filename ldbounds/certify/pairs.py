@@ -20,7 +20,7 @@ _ATTEMPTS = 5
 
 
 class _Samples:
-    """Estimates of b from sampled points. They guide the choice; certification adds the points they missed."""
+    """Estimates of b from sampled points. Certification adds the points that they miss."""
 
     def __init__(self, objective: Objective):
         self.objective = objective

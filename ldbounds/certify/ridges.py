@@ -1,4 +1,4 @@
-"""Terms w_i·ψ(a_i·x + b_i): a loss of a linear predictor. Everything about them follows from ψ on the line."""
+"""Terms w_i·ψ(a_i·x + b_i): a loss of a linear predictor. Their bounds follow from ψ on the line."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -17,6 +17,7 @@ from ldbounds.objectives.graph import Node, Program
 TOLERANCE = 1e-8
 _WORK = 1.5e7  # boxes × rows × operations, for one search
 _BATCH = 2**13  # boxes × rows, in one round
+_ROUND_SIZE = 128
 _CONFIRMED = 2**12  # the most boxes × rows that Arb goes over again
 _ROUNDS = 60
 _OFF_CENTRE = np.array([0.4963, 0.5071, 0.4889])
@@ -28,14 +29,19 @@ Boxes = np.ndarray
 
 
 class Target:
-    """A function of the variables `names`; its other variables are columns of `data`, under a mean."""
+    """A function of the variables `names`; its other variables are columns of `data`, under a mean.
 
-    def __init__(self, node: Node, names: tuple[str, ...], data: Mapping[str, np.ndarray]):
-        self.node, self.names = node, names
+    `clipped` is the same function with the known ranges of some of its parts attached.
+    """
+
+    def __init__(
+        self, node: Node, names: tuple[str, ...], data: Mapping[str, np.ndarray], clipped: Node | None = None
+    ):
+        self.node, self.names, self.clipped = node, names, clipped or node
         self.data = {name: iv.exactly(data[name]) for name in node.variables.difference(names)}
         self.rows = max((column.shape[-1] for column in self.data.values()), default=1)
         self._value = Program(node)
-        self._with_slopes = Program(node, *(derivative(node, name) for name in names))
+        self._with_slopes = Program(self.clipped, *(derivative(node, name) for name in names))
         self.cost = self.rows * (len(self._value) + len(self._with_slopes))
 
     def _run(self, program: Program, boxes: Boxes, arithmetic: Intervals) -> list[Interval]:
@@ -64,7 +70,10 @@ class Target:
         changes = (iv.multiply(slope, offsets[:, :, k, None]) for k, slope in enumerate(slopes))
         centred = reduce(iv.add, changes, central[..., None])
         stacked = np.concatenate(slopes, axis=-1)
-        return np.minimum(plain[1], centred[1])[:, 0], central, (stacked[0] > 0) * 1 - (stacked[1] < 0)
+        # Slopes say nothing across a pole: 1/x falls on both sides of 0.
+        regular = np.isfinite(plain).all(axis=0)
+        signs = ((stacked[0] > 0) * 1 - (stacked[1] < 0)) * (regular & np.isfinite(stacked).all(axis=0))
+        return np.where(regular, np.minimum(plain[1], centred[1]), plain[1])[:, 0], central, signs
 
 
 def centres_of(boxes: Boxes) -> np.ndarray:
@@ -94,7 +103,7 @@ def shells(dimension: int, inner: float, outer: float) -> Boxes:
 def split(boxes: Boxes, parts: int) -> Boxes:
     """Each box as parts^d smaller ones, which share their faces exactly."""
     dimension = boxes.shape[2]
-    cuts = boxes[0] + (boxes[1] - boxes[0]) * np.linspace(0, 1, parts + 1)[:, None, None]
+    cuts: np.ndarray = boxes[0] + (boxes[1] - boxes[0]) * np.linspace(0, 1, parts + 1)[:, None, None]
     cuts[-1] = boxes[1]
     steps, axes = np.array(list(product(range(parts), repeat=dimension))), np.arange(dimension)
     children = np.array([cuts[steps, :, axes], cuts[steps + 1, :, axes]])
@@ -136,8 +145,8 @@ def maximise(
 ) -> Searched:
     """Bound `target` on the union of `boxes`, a cube about 0, and raise `best` on the way.
 
-    It stops when `best` reaches `cap`, a bound known beforehand. Below `elsewhere`, the bound outside the cube,
-    it goes on only while `best` improves. With `locate` it also narrows the boxes round the maximisers.
+    It stops when `best` reaches `cap`, a bound known beforehand. Below `elsewhere`, the bound outside the
+    cube, it goes on only while `best` improves. With `locate` it also narrows the boxes round the maximisers.
     """
     dimension, radius = boxes.shape[2], boxes.max()
     live, bounds, floors = boxes[:, :0], np.empty(0), np.empty(0)
@@ -168,8 +177,9 @@ def maximise(
         if not wanted.any() or work > _WORK or round_ == _ROUNDS - 1:
             break
         chosen = np.flatnonzero(wanted)
-        few = len(chosen) * target.rows <= 64
-        parts = {1: 16 if few else 4, 2: 4 if few else 2}.get(dimension, 2)
+        # A round costs the same for a few boxes as for a hundred, so cut a few boxes finely.
+        parts = max(2, min(64, round((_ROUND_SIZE / (len(chosen) * target.rows)) ** (1 / dimension))))
+        parts = max(parts, 4) if dimension == 1 else parts
         chosen = chosen[np.argsort(-bounds[chosen])[: max(16, _BATCH // (target.rows * parts**dimension))]]
         boxes = split(live[:, chosen], parts)
         live, bounds, floors = (

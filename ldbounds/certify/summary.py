@@ -119,8 +119,8 @@ def _shown(constant: Constant) -> str:
 def constants(objective: str | Objective, m: float | None = None, *, beta: float = 1.0) -> Constants:
     """Certified smoothness, dissipativity, minimum and convexity of an objective.
 
-    Without `m`, the pair (m, b) is the one that minimises (d/2β)·log(e·M·(bβ/d + 1)/m), the bound on how far the
-    Gibbs law at inverse temperature `beta` sits above the minimum.
+    Without `m`, the pair (m, b) is the one that minimises (d/2β)·log(e·M·(bβ/d + 1)/m), the bound on how
+    far the Gibbs law at inverse temperature `beta` sits above the minimum.
     """
     if not 0 < beta < math.inf:
         raise InputError(f"beta must be a positive number, not {beta}.")

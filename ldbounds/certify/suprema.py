@@ -1,18 +1,30 @@
 """The supremum over all of R^d, for d ≤ 3: a bound on the tails, and branch and bound inside them."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ldbounds.certify import intervals as iv
 from ldbounds.certify.constant import Box, Constant, at_most, unbounded
-from ldbounds.certify.patterns import U, direction, frequency, ridge, split_weight, waves
+from ldbounds.certify.patterns import U, direction, frequency, ridge, waves
 from ldbounds.certify.search import QUICK, RIGOROUS, Boxes, Incumbent, Target, maximise, scattered, shells
 from ldbounds.certify.tails import FAR, escape, faces, outside, rays
-from ldbounds.objectives.graph import Node, Program, apply, combination, degree, number, rebuilt, terms
+from ldbounds.objectives.graph import (
+    Node,
+    Program,
+    apply,
+    degree,
+    factors,
+    number,
+    product,
+    rebuilt,
+    terms,
+    total,
+)
 
 MAX_DIMENSION = 3
 _BOX_RADIUS = 128.0  # of the cube that is searched when the tails cannot be bounded
@@ -29,6 +41,14 @@ class Supremum:
     """If a maximiser is known to exist: boxes, one of which holds it."""
 
 
+class _Tail(NamedTuple):
+    """Outside the cube of this radius, the function stays below `bound`, or repeats itself."""
+
+    radius: float
+    bound: float
+    confirmed: bool = True
+
+
 @np.errstate(all="ignore")
 def supremum(
     node: Node,
@@ -43,29 +63,31 @@ def supremum(
     target = Target(node, names, data or {})
     if node.variables.isdisjoint(names):
         origin = np.zeros(len(names))
-        constant = at_most(*target.at(origin[None], RIGOROUS)[:, 0], "exact", "it overflows")
+        constant = at_most(*iv.ends(target.at(origin[None], RIGOROUS)), "exact", "it overflows")
         return Supremum(constant, origin, np.zeros((2, 1, len(names))))
     best = _probed(target, start)
     if period := _period(target):
-        result = _searched(target, best, period, -math.inf, cap, locate)
+        result = _searched(target, best, _Tail(period, -math.inf), cap, locate)
         return replace(result, constant=replace(result.constant, box=None))
-    radius, tail = _tail(target, best)
-    if tail == math.inf and (heading := escape(target)) is not None:
+    if len(names) > 1 or waves(node, names):
+        target = Target(node, names, data or {}, with_known_ranges(node, names))
+    tail = _tail(target, best)
+    if tail.bound == math.inf and (heading := escape(target)) is not None:
         ray = f"t·({', '.join(f'{v:g}' for v in heading)})"
         towards = f"x → {'-' if heading[0] < 0 else ''}∞" if len(names) == 1 else f"t → ∞ along x = {ray}"
         return Supremum(unbounded(f"it is unbounded as {towards}"), best.point)
-    result = _searched(target, best, radius, tail, cap, locate)
+    result = _searched(target, best, tail, cap, locate)
     # A bound on the tails that is not yet attained may be approached further out.
-    for wider in (32, 1024) if len(names) == 1 and waves(node, names) and radius < 2**20 else ():
-        if best.enough < tail < math.inf and result.constant.high <= tail:
-            result = _searched(target, best, radius * wider, tail, cap, locate)
+    for wider in (32, 1024) if len(names) == 1 and waves(node, names) and tail.radius < 2**20 else ():
+        if best.enough < tail.bound < math.inf and result.constant.high <= tail.bound:
+            result = _searched(target, best, tail._replace(radius=tail.radius * wider), cap, locate)
     return result
 
 
 @lru_cache(maxsize=4096)
 def profile_supremum(profile: Node) -> Supremum:
     """The supremum of a function of U alone."""
-    return supremum(profile, (U.name,))
+    return supremum(profile, (U.name,), locate=True)
 
 
 def _probed(target: Target, start: np.ndarray | None) -> Incumbent:
@@ -79,7 +101,7 @@ def _probed(target: Target, start: np.ndarray | None) -> Incumbent:
         points = np.vstack([points, cloud[np.argsort(-target.estimate(cloud))[:16]]])
     values = target.at(points)[0]
     near = np.abs(values[(np.abs(points).max(axis=1) <= 1) & np.isfinite(values)])
-    best = Incumbent(-math.inf, points[0], 1e-15 * near.max(initial=0))
+    best = Incumbent(-math.inf, points[0], 1e-15 * min(near.max(initial=0), 100))
     best.update(points, values)
     return best
 
@@ -105,38 +127,42 @@ def fineness(target: Target) -> list[int]:
     return [coarsest, *(parts for parts in finer if faces(dimension, parts).shape[1] * target.cost <= 3e6)]
 
 
-def _tail(target: Target, best: Incumbent) -> tuple[float, float]:
-    """The least radius outside which the bound is as good as it needs to be or can be, and that bound."""
-    node, dimension = target.node, len(target.names)
-    if dimension > 1 or len(waves(node, target.names)) > 0:
-        node = with_known_ranges(node, target.names)
+def _blocks(target: Target, radii: np.ndarray, parts: int) -> list[np.ndarray]:
+    """The radii in groups that are small enough to try at once."""
+    cells = len(radii) * faces(len(target.names), parts).shape[1] * target.rows
+    return np.array_split(radii, min(len(radii), 1 + cells // 1024))
+
+
+def _tail(target: Target, best: Incumbent) -> _Tail:
+    """The least cube outside which the bound is as good as it needs to be, or can be."""
+    dimension = len(target.names)
+    radii = _RADII if dimension == 1 else np.append(_RADII[:-1:2], FAR)
+
+    @cache
+    def bounds(parts: int, block: int) -> dict[float, float]:
+        some = _blocks(target, radii, parts)[block]
+        return dict(zip(some.tolist(), outside(target, some, parts), strict=True))
+
     parts, furthest = 0, math.inf
     for finer in fineness(target):
-        bound = outside(node, target, _RADII[-1:], finer)[0]
+        bound = bounds(finer, len(_blocks(target, radii, finer)) - 1)[FAR]
         if parts and bound > furthest - 0.1 * (furthest - best.value):
             break  # finer directions hardly help
         parts, furthest = finer, bound
         if furthest <= best.enough:
             break
     if furthest == math.inf:
-        return _BOX_RADIUS, math.inf
+        return _Tail(_BOX_RADIUS, math.inf)
     goal = max(best.enough, replace(best, value=furthest).enough)
-    radius, radii = FAR, _RADII if dimension == 1 else _RADII[::2]
-    at_once = max(1, 1024 // (faces(dimension, parts).shape[1] * target.rows))
-    for first in range(0, len(radii), at_once):
-        some = radii[first : first + at_once]
-        if (good := outside(node, target, some, parts) <= goal).any():
-            radius = some[good].min()
-            break
-    radius = min(2 * radius, FAR)  # so that a maximiser is not at the very edge
+    blocks = range(len(_blocks(target, radii, parts)))
+    radius = next(r for block in blocks for r, bound in bounds(parts, block).items() if bound <= goal)
     thorough = faces(dimension, parts).shape[1] * target.rows <= 1024
-    return radius, outside(node, target, np.array([radius]), parts, RIGOROUS if thorough else QUICK)[0]
+    bound = outside(target, np.array([radius]), parts, RIGOROUS if thorough else QUICK)[0]
+    return _Tail(2 * radius, float(bound), thorough)  # twice, so that no maximiser is at the very edge
 
 
-def _searched(
-    target: Target, best: Incumbent, radius: float, tail: float, cap: float, locate: bool
-) -> Supremum:
-    dimension = len(target.names)
+def _searched(target: Target, best: Incumbent, beyond: _Tail, cap: float, locate: bool) -> Supremum:
+    dimension, radius, tail = len(target.names), beyond.radius, beyond.bound
     boxes = shells(dimension, min(radius / 16, 2.0**-8 if dimension == 1 else 1), radius)
     if tail == math.inf and cap == math.inf:  # only the cube can be certified, so forget the points beyond it
         known, best = best, Incumbent(-math.inf, np.zeros(dimension), best.negligible)
@@ -145,7 +171,7 @@ def _searched(
     found = maximise(target, boxes, best, cap, min(tail, cap) if known is best else -math.inf, locate)
     attained = target.at(np.array([best.point, known.point]), RIGOROUS)[0]
     high = min(max(found.high, tail), cap)
-    method = f"interval branch and bound, {'all' if found.confirmed else 'the lower end'} confirmed in Arb"
+    method = "interval branch and bound" + ", confirmed in Arb" * (found.confirmed and beyond.confirmed)
     if found.high == math.inf:
         place = ", ".join(
             f"{v:.6g}" for v in found.candidates[0, np.abs(found.candidates[0]).sum(1).argmin()]
@@ -161,16 +187,15 @@ def _searched(
 
 
 def with_known_ranges(node: Node, names: tuple[str, ...]) -> Node:
-    """The same function, with the ranges of some parts attached for the envelopes to use.
+    """The same function, with the ranges of some parts attached.
 
-    Envelopes alone lose the phases of waves, and the decay of a function of a·x in directions across a.
+    Wide intervals lose the phases of waves, and the decay of a function of a·x in directions across a.
     Such parts are functions of one variable, whose range a search can find.
     """
     degrees = dict.fromkeys(names, 1)
 
     def kind(part: Node) -> Hashable | None:
-        if degree(part, degrees) < math.inf:
-            return None
+        """The same for parts that together are still periodic, or still a function of one a·x."""
         if len(names) == 1:
             found = frequency(part, names[0])
             return found[1] if found and part.variables == {names[0]} else None
@@ -178,7 +203,7 @@ def with_known_ranges(node: Node, names: tuple[str, ...]) -> Node:
         return direction(shape[0], names) if shape and shape[1].variables == {U.name} else None
 
     def clipped(part: Node) -> Node:
-        shape = ridge(part, names)
+        shape = ridge(part, names) if degree(part, degrees) == math.inf else None
         if shape is None or shape[1].variables != {U.name} or part.op in ("sin", "cos"):
             return part
         if len(names) == 1 and not _period(Target(shape[1], (U.name,), {})):
@@ -188,22 +213,31 @@ def with_known_ranges(node: Node, names: tuple[str, ...]) -> Node:
 
     @cache
     def visit(part: Node) -> Node:
-        if part.variables.isdisjoint(names) or not part.args:
+        if degree(part, degrees) < math.inf:
             return part
-        weight, core = split_weight(part, names)
-        if kind(core) is not None:
-            return weight * clipped(core)
-        if part.op != "sum":
+        if kind(part) is not None and (whole := clipped(part)) is not part:
+            return whole
+        if part.op not in ("sum", "product"):
             return rebuilt(part, [visit(arg) for arg in part.args])
-        pairs, constant = terms(part)
-        groups: dict[Hashable, list] = {}
-        for pair in pairs:
-            groups.setdefault(kind(pair[1]), []).append(pair)
-        alone = [(weight, visit(term)) for weight, term in groups.pop(None, [])]
-        for group in groups.values():
-            alone.append(
-                (group[0][0], clipped(group[0][1])) if len(group) == 1 else (1, clipped(combination(group)))
+        if part.op == "sum":
+            join, members = (
+                total,
+                [term * weight for weight, term in terms(part)[0]] + [number(part.weights[-1])],
             )
-        return combination(alone, constant)
+        else:
+            join, members = _multiplied, [base**power for base, power in factors(part)]
+        groups: dict[Hashable, list[Node]] = {}
+        for member in members:
+            is_polynomial_term = part.op == "sum" and degree(member, degrees) < math.inf
+            groups.setdefault(None if is_polynomial_term else kind(member), []).append(member)
+        apart = [
+            rebuilt(m, [visit(arg) for arg in m.args]) if m.op == part.op else visit(m)
+            for m in groups.pop(None, [])
+        ]
+        return join([*apart, *(clipped(join(group)) for group in groups.values())])
 
     return visit(node)
+
+
+def _multiplied(nodes: Iterable[Node]) -> Node:
+    return product((node, 1) for node in nodes)

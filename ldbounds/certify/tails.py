@@ -48,13 +48,11 @@ def envelope(
     )
 
 
-def outside(
-    node: Node, target: Target, radii: np.ndarray, parts: int, arithmetic: Intervals = QUICK
-) -> np.ndarray:
-    """For each radius, a power of two, an upper bound outside that cube. `node` equals the target's."""
+def outside(target: Target, radii: np.ndarray, parts: int, arithmetic: Intervals = QUICK) -> np.ndarray:
+    """For each radius, a power of two, an upper bound outside that cube."""
     surface = faces(len(target.names), parts)
     cells = np.concatenate([surface * radius for radius in radii], axis=1)
-    upper = envelope(node, target.names, target.data, cells, arithmetic).range[1]
+    upper = envelope(target.clipped, target.names, target.data, cells, arithmetic).range[1]
     return upper.reshape(len(radii), -1).max(axis=1)
 
 
@@ -67,8 +65,8 @@ def along_rays(target: Target) -> Envelope:
 def escape(target: Target) -> np.ndarray | None:
     """A direction along which the target is proved to be unbounded above.
 
-    If the argument v of some sines and cosines is continuous and unbounded along a ray, it passes through every
-    phase again and again. So it is enough for the target to grow with v held at one phase in those alone.
+    If the argument v of some sines and cosines is continuous and unbounded along a ray, it passes through
+    every phase again and again. So it is enough that the target grows with v held at one phase in those.
     """
     directions = rays(len(target.names))
     if (rising := along_rays(target).rises).any():

@@ -2,8 +2,10 @@
 
 Some compositions get a name of their own, because their textbook derivatives overflow or cancel:
 softplus(u) = log(1 + e^u), sigmoid(u) = 1/(1 + e^-u), logcosh, sech, hypot(u) = √(1 + u²), loghypot and
-softsign(u) = u/√(1 + u²). Kinks and jumps are differentiated as distributions: `step` is Heaviside's function,
-`delta` Dirac's, `comb` a delta at each integer, and `singular(u, v)` any derivative of v = delta(u) or comb(u).
+softsign(u) = u/√(1 + u²).
+
+Kinks and jumps are differentiated as distributions: `step` is Heaviside's function, `delta` Dirac's, `comb`
+a delta at each integer, and `singular(u, v)` any derivative of v = delta(u) or comb(u).
 """
 
 from collections.abc import Callable
@@ -174,15 +176,25 @@ def _fused(node: Node) -> Node:
     return node
 
 
+def _plain_log(node: Node) -> Node | None:
+    """The logarithm of a positive factor, where it has a form that cannot overflow."""
+    if node.op == "exp":
+        return node.args[0]
+    if node.op in ("cosh", "sech"):
+        return apply("logcosh", *node.args) * (1 if node.op == "cosh" else -1)
+    if node.op == "sigmoid":
+        return -apply("softplus", -node.args[0])
+    return apply("log", node) if node is PI or node.is_number else None
+
+
 def _exponents(node: Node) -> list[Node] | None:
-    """The u_k with node = Σ exp(u_k), if it is a sum of positive multiples of exponentials."""
+    """The u_k with node = Σ exp(u_k), if its terms are positive multiples of exponentials and their kin."""
     parts, constant = terms(node)
     found = []
     for weight, term in ([(constant, ONE)] if constant else []) + parts:
-        pairs = [] if term is ONE else factors(term)
-        if weight < 0 or not all(base.op == "exp" or base is PI or base.is_number for base, _ in pairs):
+        logs = [(power, log) for base, power in factors(term) if (log := _plain_log(base))]
+        if weight < 0 or len(logs) < len(factors(term)):
             return None
-        logs = [(power, base.args[0] if base.op == "exp" else apply("log", base)) for base, power in pairs]
         found.append(combination(logs) + apply("log", number(weight)))
     return found if any(u.variables for u in found) else None
 
@@ -196,10 +208,6 @@ def _difference(first: Node, second: Node) -> Node:
 
 def _log(node: Node) -> Node:
     parts, constant = terms(node)
-    if len(parts) == 1 and not constant and parts[0][0] > 0 and parts[0][1].op == "cosh":
-        return apply("logcosh", *parts[0][1].args) + apply("log", number(parts[0][0]))
-    if len(parts) == 1 and not constant and parts[0][0] > 0 and parts[0][1].op == "sigmoid":
-        return apply("log", number(parts[0][0])) - apply("softplus", -parts[0][1].args[0])
     if len(parts) == 1 and constant == 1 and parts[0][0] == -1 and parts[0][1].op == "sigmoid":
         return -apply("softplus", *parts[0][1].args)
     if root := _hypot_argument(node):

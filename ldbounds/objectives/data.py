@@ -70,7 +70,7 @@ class Data:
 
     def _listed(self, text: str) -> list[str]:
         """The columns that a list like 'age..bp,s6' names."""
-        found = []
+        found: list[str] = []
         for item in text.split(","):
             first, dots, last = (part.strip() for part in item.partition(".."))
             start = self.table.names.index(self._required(first))
@@ -79,7 +79,7 @@ class Data:
                 raise InputError(
                     f"--features: '{last}' comes before '{first}' in the file. Write {last}..{first}."
                 )
-            found += self.table.names[start : stop + 1]
+            found += filter(None, self.table.names[start : stop + 1])
         return found
 
 

@@ -79,5 +79,5 @@ def _power(base: Any, exponent: Rational) -> Any:
     if exponent == 1:
         return base
     if exponent in (-2, 3, -3, 4, -4):  # NumPy's general power is many times slower
-        return _power(base, abs(exponent) - 1) * base if exponent > 0 else 1 / _power(base, -exponent)
+        return _power(base, exponent - 1) * base if exponent > 0 else 1 / _power(base, -exponent)
     return base ** to_float(exponent)

@@ -121,7 +121,7 @@ def product(pairs: Iterable[tuple[Node, Rational]]) -> Node:
     pending = list(pairs)
     while pending:
         base, exponent = pending.pop()
-        whole = exponent.denominator == 1 and abs(exponent) <= 1024
+        whole = exponent.denominator == 1 and -1024 <= exponent <= 1024
         if base is ONE:
             continue
         if base is ZERO and exponent > 0:

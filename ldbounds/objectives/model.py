@@ -78,7 +78,7 @@ class Objective:
         digest = sha256(repr((self.dimension, sympy.srepr(self.expr), names)).encode())
         for symbol, array in sorted({**self.columns, **self.features}.items(), key=lambda item: item[0].name):
             digest.update(f"{symbol}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     @cached_property

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+import numpy as np
 import sympy
 from sympy.core.function import AppliedUndef
 
@@ -89,6 +90,7 @@ class _Reader:
         self.scalars: set[str] = set()
         self.vectors: set[str] = set()
         self.variables: set[str] = set()
+        self.dotted: set[str] = set()
 
     def objective(self, name: str, dimension: int | None) -> Objective:
         names = ["x", *self.spellings.values(), *self.parameters]
@@ -103,13 +105,15 @@ class _Reader:
             raise InputError(f"The formula uses no column of the data. Its columns are: {listed}.")
         columns = {symbol(n): arrays[self.spellings[n]] for n in sorted(self.scalars)}
         features = {symbol(n): arrays[self.spellings[n]] for n in sorted(self.vectors)}
-        size = self._dimension(dimension, {s.name: array.shape[1] for s, array in features.items()})
+        widths = {f"{s} has {array.shape[1]} columns": array.shape[1] for s, array in features.items()}
+        widths |= {f"{name} is a single column": 1 for name in self.dotted & self.scalars}
+        size = self._dimension(dimension, widths)
         known = {_DIMENSION: sympy.Integer(size)}
         sums = {s: summand.xreplace(known) for summand, s in self.sums.items()}
         result = Objective(
             name, self.text, size, expr.xreplace(known), self.coordinates, sums, columns, features
         )
-        result.graph, result.inners  # noqa: B018  (building them refuses what no objective can contain)
+        result.component_values(np.zeros(size))  # refuses now what no objective can contain
         return result
 
     def _written_out(self, expr: sympy.Expr) -> sympy.Expr:
@@ -138,17 +142,12 @@ class _Reader:
         plain = alike - contested
         if not alike:
             raise InputError(f"'{self.text}' does not depend on x. Write it in x, in x1, x2, ..., or in x_j.")
-        if (
-            "x" in contested and any(call.has(symbol("x")) for call in expr.atoms(AppliedUndef)) and not plain
-        ) or {bool(_NUMBERED.fullmatch(n)) for n in plain} & {
-            bool(_NUMBERED.fullmatch(n)) for n in contested
-        }:
-            plain = set()
-        if not plain:
+        styles = [{bool(_NUMBERED.fullmatch(name)) for name in group} for group in (plain, contested)]
+        if not plain or styles[0] & styles[1]:
             clash = min(contested)
             raise InputError(
-                f"'{clash}' is both the variable and a column of {self.data.table.source}. Rename the column, "
-                f"or call the variable {'x1' if clash == 'x' else 'x'}."
+                f"'{clash}' is both the variable and a column of {self.data.table.source}. Rename the "
+                f"column, or call the variable {'x1' if clash == 'x' else 'x'}."
             )
         return plain
 
@@ -171,8 +170,11 @@ class _Reader:
             return self._sum(self._resolved(expr.function, counter.name))
         counters = {s.name[2:] for s in expr.free_symbols if re.fullmatch("x_[ijk]", s.name)}
         args = [self._resolved(arg, min(counters, default="j")) for arg in expr.args]
+        if expr.func.__name__ == "sum":
+            return self._sum(args[0])
         if expr.func.__name__ == "norm":
             return sympy.sqrt(self._sum(args[0] ** 2))
+        self.dotted |= {arg.name for arg in args if arg.is_Symbol}
         return self._sum(sympy.Mul(*args))
 
     def _sum(self, summand: sympy.Expr) -> sympy.Symbol:
@@ -225,8 +227,8 @@ class _Reader:
         self.coordinates[symbol("x")] = 0
         return symbol("x")
 
-    def _dimension(self, given: int | None, widths: dict[str, int]) -> int:
-        sizes = {f"{name} has {width} columns": width for name, width in widths.items()}
+    def _dimension(self, given: int | None, sizes: dict[str, int]) -> int:
+        """`sizes` maps each fact about the data to the dimension that it implies."""
         if given is not None:
             sizes[f"the dimension is {given}"] = given
         if len(set(sizes.values())) > 1:

@@ -123,12 +123,10 @@ def part_of(objective: Objective, terms: Iterable[sympy.Expr]) -> Objective:
     expr = sympy.Add(*terms)
     used = expr.free_symbols
     used = used.union(*(summand.free_symbols for name, summand in objective.sums.items() if name in used))
-    coordinates, sums, columns, features = (
-        {name: entry for name, entry in table.items() if name in used}
-        for table in (objective.coordinates, objective.sums, objective.columns, objective.features)
-    )
+    tables: list[dict] = [objective.coordinates, objective.sums, objective.columns, objective.features]
+    kept = ({name: entry for name, entry in table.items() if name in used} for table in tables)
     text = f"a part of {objective.text}"
-    return Objective(objective.name, text, objective.dimension, expr, coordinates, sums, columns, features)
+    return Objective(objective.name, text, objective.dimension, expr, *kept)
 
 
 def summands(objective: Objective, expr: sympy.Expr | None = None) -> list[sympy.Expr]:
@@ -142,7 +140,8 @@ def summands(objective: Objective, expr: sympy.Expr | None = None) -> list[sympy
 
 def weight_and_core(objective: Objective, term: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
     """The factors of a term that do not depend on x, and those that do."""
-    weight, core = [], []
+    weight: list[sympy.Expr] = []
+    core: list[sympy.Expr] = []
     for factor in sympy.Mul.make_args(term):
         varies = any(s in objective.coordinates or s in objective.sums for s in factor.free_symbols)
         (core if varies else weight).append(factor)

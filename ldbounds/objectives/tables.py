@@ -18,6 +18,7 @@ from ldbounds.files import read_text
 MAX_BYTES = 2**30
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'\s]*|[.,]\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -50,8 +51,8 @@ class ArrayTable:
             raise InputError(f"{self.source}, column '{name}': give real numbers, of shape (n,) or (n, d).")
         if len(bad := np.argwhere(~np.isfinite(array))):
             raise InputError(
-                f"{self.source}, row {bad[0][0] + 1}, column '{name}': {array[tuple(bad[0])]} is not a finite "
-                "number. Fill it in or remove the row."
+                f"{self.source}, row {bad[0][0] + 1}, column '{name}': {array[tuple(bad[0])]} is not a "
+                "finite number. Fill it in or remove the row."
             )
         return np.array(array, dtype=float, order="C")
 
@@ -104,7 +105,7 @@ class CsvTable:
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self.names)
         for line, row in _split(self.body, self.delimiter, self.source):
-            if any(cell.strip() for cell in row[width:]):
+            if len(row) > width and "".join(row[width:]).strip():
                 raise InputError(
                     f"{self.source}, row {line + self.skipped}: {len(row)} cells under a header of {width}. "
                     "Remove the extra cells, or put quotes round a cell that holds the separator."
@@ -112,26 +113,29 @@ class CsvTable:
             yield line + self.skipped, row + [""] * (width - len(row))
 
     def _read_by_cell(self, places: list[int]) -> np.ndarray:
-        rows = [(line, [row[k].strip().replace("−", "-") for k in places]) for line, row in self._rows()]
-        with_comma = [cell for _, row in rows for cell in row if "," in cell and _NUMBER.fullmatch(cell)]
-        with_point = any("." in cell for _, row in rows for cell in row)
+        lines, cells = [], []
+        for line, row in self._rows():
+            lines.append(line)
+            cells += [row[k] for k in places]
+        cells = [
+            cell if cell.replace(".", "", 1).lstrip("-").isdigit() else _ungrouped(cell) for cell in cells
+        ]
+        with_comma = (cell for cell in cells if "," in cell and _NUMBER.fullmatch(cell))
         # In 1,234 the comma may group thousands, unless the separator or another cell shows that it does not.
-        decimal_comma = not with_point and (
-            self.delimiter == ";" or not all(_THOUSANDS.fullmatch(cell) for cell in with_comma)
+        decimal_comma = not any("." in cell for cell in cells) and (
+            self.delimiter == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))
         )
-        matrix = np.empty((len(rows), len(places)))
-        for i, (line, row) in enumerate(rows):
-            try:
-                matrix[i] = [_to_number(cell, decimal_comma) for cell in row]
-            except ValueError as error:
-                self._reject(line, places[row.index(error.args[0])], error.args[0])
-        return matrix
+        numbers = np.array([_to_number(cell, decimal_comma) for cell in cells])
+        if len(bad := np.flatnonzero(~np.isfinite(numbers))):
+            row_index, column = divmod(bad[0], len(places))
+            self._reject(lines[row_index], places[column], cells[bad[0]])
+        return numbers.reshape(-1, len(places))
 
     def _reject(self, line: int, place: int, cell: str) -> NoReturn:
         if not cell:
             fault = "the cell is empty. Fill it in or remove the row."
         elif _NUMBER.fullmatch(cell) and re.search(r"[,'\s]", cell):
-            fault = f"'{cell}' is ambiguous. Save numbers with one kind of decimal mark and no thousands separator."
+            fault = f"'{cell}' is ambiguous. Use one kind of decimal mark, and no thousands separator."
         else:
             fault = f"'{cell[:40]}' is not a finite number. Correct it or remove the row."
         raise InputError(f"{self.source}, row {line}, column '{self.names[place]}': {fault}")
@@ -140,14 +144,19 @@ class CsvTable:
 Table = ArrayTable | CsvTable
 
 
+def _ungrouped(cell: str) -> str:
+    """Without thousands separators, where there is no doubt that they are that."""
+    cell = cell.strip().replace("−", "-")
+    if len(cell) > 4 and (match := _GROUPED.fullmatch(cell)) and (match[3] or match[1] not in ".,"):
+        return cell.replace(match[1], "")
+    return cell
+
+
 def _to_number(cell: str, decimal_comma: bool) -> float:
     try:
-        value = float(cell.replace(",", ".") if decimal_comma else cell)
+        return np.nan if "_" in cell else float(cell.replace(",", ".") if decimal_comma else cell)
     except ValueError:
-        raise ValueError(cell) from None
-    if value - value != 0 or "_" in cell:
-        raise ValueError(cell)
-    return value
+        return np.nan
 
 
 def _split(text: str, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
@@ -155,7 +164,7 @@ def _split(text: str, delimiter: str, source: str) -> Iterator[tuple[int, list[s
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            if any(cell.strip() for cell in row):
+            if "".join(row).strip():
                 yield reader.line_num, row
     except csv.Error:
         raise InputError(f"{source} has a cell that never ends. Look for an unclosed quote.") from None
@@ -163,6 +172,10 @@ def _split(text: str, delimiter: str, source: str) -> Iterator[tuple[int, list[s
 
 def _is_numeric(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell.strip()) and not _is_numeric(cell)
 
 
 def _layout(start: str, delimiter: str, source: str, words: set[str]) -> tuple[int, list[str]] | None:
@@ -181,10 +194,10 @@ def _layout(start: str, delimiter: str, source: str, words: set[str]) -> tuple[i
 
     def merit(entry: tuple[int, list[str]]) -> tuple[int, int, int]:
         line, row = entry
-        named = sum(bool(cell.strip()) and not _is_numeric(cell) for cell in row)
+        named = sum(map(_is_word, row))
         return sum(plain_name(cell) in words for cell in row), min(named, filled - (not row[0].strip())), line
 
-    above = [(line, row) for line, row in rows if line < first and not all(map(_is_numeric, row))]
+    above = [(line, row) for line, row in rows if line < first and any(map(_is_word, row))]
     if not above:
         return 0, [f"c{k + 1}" for k in range(width)]
     line, header = max(above, key=merit)
@@ -225,7 +238,7 @@ def _npy_table(path: Path) -> ArrayTable:
 
 
 def open_table(path: Path | str, expected: Iterable[str] = ()) -> Table:
-    """A data file whose cells are not yet converted. `expected` names help to tell the header from a title."""
+    """A data file, its cells not yet converted. `expected` names help to tell the header from a title."""
     path = Path(path)
     if path.suffix.lower() == ".npy":
         return _npy_table(path)
