@@ -11,6 +11,7 @@ def command(
     paper: options.Paper,
     claim: Annotated[str | None, typer.Argument(metavar="[CLAIM]", help="By default, every claim.")] = None,
     as_printed: reviewing.AsPrinted = False,
+    wide: Annotated[bool, typer.Option("--wide", help="Break formulas for a page of one column.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Print a claim and its proof as LaTeX.
@@ -21,4 +22,4 @@ def command(
     """
     from ldbounds.reports import latex
 
-    options.show(latex(paper, claim, as_printed=as_printed), as_json)
+    options.show(latex(paper, claim, as_printed=as_printed, wide=wide), as_json)

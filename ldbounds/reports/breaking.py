@@ -21,7 +21,6 @@ from ldbounds.reports.maths import (
 )
 
 SCRIPT_SCALE = 0.8
-MAX_LOOKAHEAD = 30
 _SPACE, _RELATION, _COMMA, _SUM, _PRODUCT = range(5)
 _TIMES = Node(r"\times")
 _NARROW = "ijlft.,:;!|()[]' "
@@ -102,22 +101,24 @@ def pieces(row: Row, limit: float, *, rewrite: bool = True) -> list[Row]:
 
 def lines(row: Row, limit: float) -> list[Row]:
     """A formula as few lines within `limit`. A line that continues a product starts with a times sign."""
-    result: list[Row] = []
     parts = pieces(row, limit - _node_width(_TIMES))
-    for index, piece in enumerate(parts):
-        strength = _strength((*result[-1][-1:], *piece), 1) if result else None
-        # A side of a relation starts a new line, unless all of it fits on this one.
-        side = piece
-        if strength in (_SPACE, _RELATION):
-            for before, after in pairwise(parts[index : index + MAX_LOOKAHEAD]):
-                if _strength((before[-1], *after), 1) in (_SPACE, _RELATION):
-                    break
-                side += after
-        is_short = bool(result) and width(result[-1]) < limit / 4
-        if result and width(result[-1] + (piece if is_short else side)) <= limit:
+    joints = [None, *(_strength((before[-1], *after), 1) for before, after in pairwise(parts))]
+    packed = _packed(parts, joints, limit, None)
+    # Where it costs no extra line, the first relation starts one.
+    first = joints.index(_RELATION) if _RELATION in joints else None
+    tidy = _packed(parts, joints, limit, first)
+    return tidy if len(tidy) <= len(packed) else packed
+
+
+def _packed(parts: list[Row], joints: list[int | None], limit: float, forced: int | None) -> list[Row]:
+    """Lines that are filled in turn, with a break before the part `forced` unless little precedes it."""
+    result: list[Row] = []
+    for index, (piece, joint) in enumerate(zip(parts, joints, strict=True)):
+        is_forced = index == forced and width(result[-1]) > limit / 4
+        if result and not is_forced and width(result[-1] + piece) <= limit:
             result[-1] += piece
         else:
-            result.append((_TIMES, *piece) if strength == _PRODUCT else piece)
+            result.append((_TIMES, *piece) if joint == _PRODUCT else piece)
     return result
 
 

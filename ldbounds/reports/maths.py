@@ -19,7 +19,13 @@ SCRIPTS, GROUP, FENCE, TEXT, NAME, GRID = "^", "{", r"\left", r"\text", r"\opera
 _TOKEN = re.compile(r"\s*(\\[A-Za-z]+|\\.|.)", re.DOTALL)
 _DIGITS = re.compile(r"[0-9]*(?:\.[0-9]+)?")
 _WORDS = re.compile(r"\s*\{((?:[^{}\\]|\\[ ,%#&_$])*)\}")
-_DOLLARS = re.compile(r"(\\\$)|\$\$([^$]+)\$\$|\$(?!\s)((?:[^$\\]|\\.)+)(?<!\s)\$(?![0-9])", re.DOTALL)
+_DOLLARS = re.compile(
+    r"""(\\\$)
+    | \$\$ ([^$]+) \$\$
+    | \$ (?!\s) ((?:[^$\\]|\\.)+) (?<!\s) \$ (?![0-9])
+    | \$ \s ((?:[^$\\]|\\.)+) \s \$ (?!\s?[0-9])""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ def split_prose(prose: str) -> list[str | Row]:
     pieces: list[str | Row] = []
     end = 0
     for match in _DOLLARS.finditer(prose):
-        formula = "$" if match[1] else parse(match[2] or match[3])
+        formula = "$" if match[1] else parse(match[2] or match[3] or match[4])
         pieces += [prose[end : match.start()], formula or match[0]]
         end = match.end()
     return [piece for piece in (*pieces, prose[end:]) if piece]

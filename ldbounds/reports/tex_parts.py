@@ -31,11 +31,11 @@ def paragraphs(*blocks: str) -> str:
     )
 
 
-def statement(finding: Finding) -> str:
+def statement(finding: Finding, limit: float = COLUMN) -> str:
     opening = rf"\par\medskip\noindent\textbf{{{tex(heading(finding))}.}}"
     if finding.assumptions:
-        opening += " Assume " + "; ".join(tex(text).rstrip(".") for text in finding.assumptions) + "."
-    displays = [display(formula) for formula in finding.formulas]
+        opening += " Assumptions: " + "; ".join(tex(text).rstrip(".") for text in finding.assumptions) + "."
+    displays = [display(formula, limit) for formula in finding.formulas]
     return paragraphs(opening, tex(finding.statement), *displays)
 
 
@@ -52,9 +52,7 @@ def _step(line: Line) -> str:
     row = parse(latex)
     formula = code(latex) if row is None else inline(row, COLUMN - 3.5, r"\displaystyle ")
     reason = " ".join(
-        filter(
-            None, [r"\textbf{This step does not hold.}" * (line.holds is False), tex(line.reason, COLUMN - 4)]
-        )
+        filter(None, [r"\textbf{Fails.}" * (line.holds is False), tex(line.reason, COLUMN - 4)])
     )
     indent = "" if line.left or not line.relation else r"\hspace*{1.5em}"
     remark = rf" \hspace*{{\fill}}\penalty50\hspace*{{1.5em plus 1fill}}{{\footnotesize {reason}}}" * bool(
@@ -88,6 +86,7 @@ def table(data: Table) -> str:
         pages[-1].append(line(row))
         used += height
     floats = []
+    note_width = rf"\ifdim\linewidth>{max(total, PAGE):.0f}em {max(total, PAGE):.0f}em\else\linewidth\fi"
     for index, page in enumerate(pages):
         body = [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", line(header), r"\midrule", *page]
         caption = _caption(data.caption, f"tab:{data.name}") if not index else r"Continued.\par"
@@ -97,7 +96,15 @@ def table(data: Table) -> str:
             r"\centering\small\renewcommand{\arraystretch}{1.2}\setlength{\emergencystretch}{\linewidth}",
             caption + r"\smallskip",
             shrunk("%\n" + "\n".join([*body, r"\bottomrule", r"\end{tabular}"])),
-            *([r"\par\smallskip\footnotesize\raggedright", *notes] if notes else []),
+            *(
+                [
+                    rf"\par\smallskip\begin{{minipage}}{{{note_width}}}\footnotesize\raggedright",
+                    *notes,
+                    r"\end{minipage}",
+                ]
+                if notes
+                else []
+            ),
             rf"\end{{{environment}}}",
         ]
     return "\n".join(floats) + "\n"

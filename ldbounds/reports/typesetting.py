@@ -8,6 +8,7 @@ from ldbounds.checks.findings import Finding
 from ldbounds.reports import tex_parts
 from ldbounds.reports.outline import heading
 from ldbounds.reports.plain import plain, plain_formula
+from ldbounds.reports.tex import COLUMN, PAGE
 from ldbounds.results import Result
 
 
@@ -16,10 +17,12 @@ class Statements(Result):
     """Claims as stated. Their verdicts are not meaningful: `check` gives those."""
 
     claims: list[Finding]
+    wide: bool = False
+    """Whether formulas are broken for a page of one column."""
 
     def to_json(self) -> dict[str, Any]:
         claims = [
-            {"claim": c.claim, "title": c.title, "formulas": c.formulas, "latex": _latex(c)}
+            {"claim": c.claim, "title": c.title, "formulas": c.formulas, "latex": self._latex(c)}
             for c in self.claims
         ]
         return {"latex": str(self), "claims": claims}
@@ -32,7 +35,11 @@ class Statements(Result):
 
     def __str__(self) -> str:
         """LaTeX that needs amsmath, amssymb and graphicx."""
-        return "\n".join(map(_latex, self.claims)).rstrip()
+        return "\n".join(map(self._latex, self.claims)).rstrip()
+
+    def _latex(self, claim: Finding) -> str:
+        proofs = [tex_parts.derivation(steps) for one in claim.evidence for steps in one.derivations]
+        return "".join([tex_parts.statement(claim, PAGE if self.wide else COLUMN), *proofs])
 
     def _repr_html_(self) -> str:
         from ldbounds.reports.page import render
@@ -40,13 +47,10 @@ class Statements(Result):
         return render("notebook.html", statements=self.claims)
 
 
-def latex(paper: str | Path, claim: str | None = None, *, as_printed: bool = False) -> Statements:
+def latex(
+    paper: str | Path, claim: str | None = None, *, as_printed: bool = False, wide: bool = False
+) -> Statements:
     """A claim, or all of a paper's claims, with each proof that the paper gives. Nothing is measured."""
     from ldbounds.checks.review import statements
 
-    return Statements(statements(paper, claim, as_printed=as_printed))
-
-
-def _latex(claim: Finding) -> str:
-    proofs = [tex_parts.derivation(steps) for evidence in claim.evidence for steps in evidence.derivations]
-    return "".join([tex_parts.statement(claim), *proofs])
+    return Statements(statements(paper, claim, as_printed=as_printed), wide)

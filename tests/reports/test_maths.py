@@ -88,6 +88,7 @@ def test_what_the_reader_prints_can_be_typeset():
 
 def test_prices_and_escaped_dollars_are_text():
     assert plain(r"$5 or $6, \$x\$, and $x^2$") == "$5 or $6, $x$, and x²"
+    assert plain("$ 5 or $ 6") == "$ 5 or $ 6" and plain("$ x^2 $ and $$y^2$$") == "x² and y²"
 
 
 def test_markup_stays_text():
