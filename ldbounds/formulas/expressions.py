@@ -1,0 +1,157 @@
+"""Formulas and conditions as sympy expressions: reading, printing and substituting."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from sympy import Expr, Symbol
+
+from ldbounds.errors import InputError
+from ldbounds.formulas.from_sympy import to_tree
+from ldbounds.formulas.macros import Macros
+from ldbounds.formulas.names import SHIFTED_INDEX
+from ldbounds.formulas.printing import fenced, tree_latex, tree_text
+from ldbounds.formulas.reading import Reading, Relation
+from ldbounds.formulas.to_sympy import symbol, to_expr
+from ldbounds.formulas.tree import Node
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula as read. `order` is "O" or "O~" if one enclosed it; `expr` is then what was inside."""
+
+    expr: Expr
+    source: str
+    order: str | None
+    tree: Node = field(repr=False)
+    spellings: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def text(self) -> str:
+        """Plain text, in the author's order of terms."""
+        return f"{self.order}({tree_text(self.tree)})" if self.order else tree_text(self.tree)
+
+    @property
+    def latex(self) -> str:
+        """LaTeX, in the author's symbols and order of terms."""
+        return with_order(tree_latex(self.tree, self.spellings), self.order)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex}$"
+
+
+@dataclass(frozen=True)
+class Condition:
+    r"""`left relation right`. `up_to_constant` marks one that was written with \lesssim or \gtrsim."""
+
+    left: Expr
+    relation: Relation
+    right: Expr
+    up_to_constant: bool = False
+    trees: tuple[Node, Node] | None = field(default=None, repr=False, compare=False)
+
+    def _sides(self) -> list[Node]:
+        """As the author wrote them, unless `left` or `right` has been replaced since."""
+        sides = (self.left, self.right)
+        is_current = self.trees and tuple(map(to_expr, self.trees)) == sides
+        return list(self.trees if self.trees and is_current else map(to_tree, sides))
+
+    @property
+    def text(self) -> str:
+        return f" {'≲' if self.up_to_constant else self.relation} ".join(map(tree_text, self._sides()))
+
+    @property
+    def latex(self) -> str:
+        sign = r"\lesssim" if self.up_to_constant else self.relation.replace("<=", r"\le")
+        return f" {sign} ".join(map(tree_latex, self._sides()))
+
+
+def with_order(latex: str, order: str | None) -> str:
+    """`latex` inside O(...) or its tilde form, for `order` "O" or "O~"."""
+    return {"O": "O", "O~": r"\tilde{O}"}[order] + fenced(latex) if order else latex
+
+
+def parse(
+    text: str,
+    *,
+    names: Iterable[str] = (),
+    strict: bool = False,
+    macros: Macros | None = None,
+    functions: Mapping[str, int] = {},
+) -> Formula:
+    """Read plain text or LaTeX.
+
+    `names` are the symbols known to exist: they settle whether `mk` is m*k, and whether `e` is Euler's number.
+    With `strict`, any other symbol is an error. `functions` gives the arity of further functions, which become
+    undefined sympy functions.
+    """
+    reading = Reading(text, names, strict, macros, functions)
+    tree, order = reading.formula()
+    return Formula(to_expr(tree), text, order, tree, reading.parser.spellings)
+
+
+def read(
+    text: str,
+    *,
+    names: Iterable[str] = (),
+    strict: bool = False,
+    macros: Macros | None = None,
+    functions: Mapping[str, int] = {},
+) -> Expr:
+    """The expression that `text` stands for; see `parse`. O(...) is refused, because it hides a constant."""
+    formula = parse(text, names=names, strict=strict, macros=macros, functions=functions)
+    if formula.order:
+        raise InputError(
+            f"{formula.text[:100]} hides a constant. Give what is inside, with a symbol for the constant."
+        )
+    return formula.expr
+
+
+def read_conditions(
+    text: str,
+    *,
+    names: Iterable[str] = (),
+    strict: bool = False,
+    macros: Macros | None = None,
+    functions: Mapping[str, int] = {},
+    orders: bool = False,
+) -> list[Condition]:
+    r"""The conditions in `1 <= B \le n` or `\eta \in (0, 1]`; see `parse`. `orders` allows \lesssim."""
+    conditions = [
+        Condition(to_expr(left), relation, to_expr(right), up_to_constant, (left, right))
+        for left, relation, right, up_to_constant in Reading(
+            text, names, strict, macros, functions
+        ).comparisons()
+    ]
+    if not orders and any(condition.up_to_constant for condition in conditions):
+        raise InputError(f"{text[:100]} hides a constant. Write <= with the constant in place.")
+    return conditions
+
+
+def to_text(expr: Expr) -> str:
+    """Plain text with ^, sqrt, log, exp, min and max."""
+    return tree_text(to_tree(expr))
+
+
+def to_latex(expr: Expr, spellings: Mapping[str, str] = {}) -> str:
+    """LaTeX. `spellings` maps canonical names to the paper's own LaTeX."""
+    return tree_latex(to_tree(expr), spellings)
+
+
+def with_schedule(expr: Expr, sequence: str, index: Symbol, schedule: Expr) -> Expr:
+    r"""`expr` with each member of a sequence replaced by `schedule` at that member's `index`.
+
+    For the sequence "eta", that covers eta_t inside \sum_t, and also eta_0, eta_T and eta_{k+1}.
+    """
+    members = {}
+    for member in expr.atoms(Symbol):
+        stem, _, subscript = member.name.rpartition("_")
+        if stem != sequence:
+            continue
+        if shifted := SHIFTED_INDEX.fullmatch(subscript):
+            position = symbol(shifted[1]) + int(shifted[3]) * (1 if shifted[2] == "plus" else -1)
+        elif subscript.isdigit() or len(subscript) == 1:
+            position = read(subscript, names=[subscript] * subscript.isalpha())
+        else:
+            continue
+        members[member] = schedule.xreplace({index: position})
+    return expr.xreplace(members)

@@ -1,0 +1,165 @@
+"""Sums with many terms, enclosed without visiting each term.
+
+On a block of integers c - h, ..., c + h the term is replaced by its Taylor polynomial about c, which sums in
+closed form. Lagrange's remainder is bounded by the same series expanded about the whole block as a ball.
+A block whose remainder is too large, or on which the term is not smooth, is halved.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import lru_cache, reduce
+from operator import add, mul
+
+from flint import arb, arb_series, ctx, fmpq, fmpq_poly
+
+from ldbounds.errors import InputError
+from ldbounds.formulas import arithmetic
+from ldbounds.formulas.arithmetic import Imprecise, Real, Undefined, tamed
+from ldbounds.formulas.tree import EULER, Node, call, free_names, walk
+
+MAX_TERMS = 1_000_000
+"""The most terms that are evaluated one by one; a block counts as `_BLOCK_COST` of them."""
+_BLOCK_COST = 100
+_SHORT = 128
+
+Values = Mapping[str, Real]
+
+
+class _Budget:
+    """The work left for a sum and for the sums inside it."""
+
+    left = MAX_TERMS
+    depth = 0
+
+    @classmethod
+    def spend(cls, terms: int) -> None:
+        cls.left -= terms
+        if cls.left < 0:
+            raise InputError(
+                f"A sum needs more than the limit of {MAX_TERMS:,} separate terms. Use fewer, or a closed form."
+            )
+
+
+def long_sum(node: Node, term_at: Callable[[Values], Real], values: Values, low: int, high: int) -> Real:
+    """The "sum" or "prod" `node` for the index from `low` to `high`."""
+    if _Budget.depth == 0:
+        _Budget.left = MAX_TERMS
+    _Budget.depth += 1
+    try:
+        return _accumulate(node, term_at, dict(values), low, high)
+    finally:
+        _Budget.depth -= 1
+
+
+def _accumulate(
+    node: Node, term_at: Callable[[Values], Real], values: dict[str, Real], low: int, high: int
+) -> Real:
+    is_sum = node.kind == "sum"
+    term, index = node.args[0], node.args[1].text
+    combine = add if is_sum else mul
+    total: Real = fmpq(0 if is_sum else 1)
+    is_nested = any(part.kind in ("sum", "prod") for part in walk(term))
+    blocks = [(low, high)]
+    scale = arb(0)  # of the largest term seen, against which remainders are judged
+    if high - low > _SHORT and not is_nested and is_sum:
+        scale = reduce(arb.max, (arb(abs(term_at({**values, index: fmpq(end)}))) for end in (low, high)))
+    while blocks:
+        first, last = blocks.pop()
+        if last - first <= _SHORT or is_nested:
+            _Budget.spend(last - first + 1)
+            for i in range(first, last + 1):
+                values[index] = fmpq(i)
+                total = tamed(combine(total, term_at(values)))
+            continue
+        _Budget.spend(_BLOCK_COST)
+        block = _block(
+            term if is_sum else call("log", term), index, values, first, last, scale if is_sum else arb(1)
+        )
+        if block is None:
+            middle = (first + last) // 2
+            blocks += [(middle + 1, last), (first, middle)]
+        else:
+            total = combine(total, block if is_sum else arithmetic.exp(block))
+            scale = scale.max(abs(block))
+    return total
+
+
+def _block(term: Node, index: str, values: Values, first: int, last: int, scale: arb) -> arb | None:
+    """A tight enclosure of the sum over one block, or None."""
+    order = min(ctx.prec // 3, 300)
+    centre, reach, count = fmpq(first + last, 2), fmpq(last - first, 2), last - first + 1
+    outer_cap, ctx.cap = ctx.cap, order + 1
+    try:
+        wide = _series(term, index, arb_series([arb(first).union(arb(last)), reach]), values)
+        error = abs(wide[order]) * count
+        size = scale.max(wide[0].abs_lower() * count)
+        if not error <= size * arb(2) ** (20 - ctx.prec):
+            return None
+        narrow = _series(term, index, arb_series([centre, reach]), values)
+    except (Imprecise, Undefined, ValueError, ZeroDivisionError):
+        return None
+    finally:
+        ctx.cap = outer_cap
+    # The sum of ((i - centre)/reach)^k is zero for odd k, and 2 B_{k+1}(reach + 1)/((k + 1) reach^k) for even k.
+    total = sum(
+        narrow[k] * (2 * _bernoulli(k + 1)(reach + 1) / ((k + 1) * reach**k)) for k in range(0, order, 2)
+    )
+    total += error.union(-error)
+    return total if total.is_finite() else None
+
+
+@lru_cache(maxsize=512)
+def _bernoulli(degree: int) -> fmpq_poly:
+    return fmpq_poly.bernoulli_poly(degree)
+
+
+def _series(node: Node, index: str, at: arb_series, values: Values) -> arb_series:
+    """The Taylor series of `node` with `index` = `at`. Raises Imprecise where it may not be smooth."""
+    if index not in free_names(node):
+        from ldbounds.formulas.programs import compiled
+
+        return arb_series([compiled(node)(values)])
+    if node.kind == "symbol":
+        return at
+    args = [_series(arg, index, at, values) for arg in node.args]
+    x = args[0]
+    match node.text or node.kind:
+        case "add":
+            return reduce(add, args)
+        case "neg":
+            return -x
+        case "mul":
+            return math.prod(args)
+        case "div":
+            return x / _nonzero(args[1])
+        case "pow" if node.args[0] == EULER:
+            return args[1].exp()
+        case "pow" if node.args[1].text.isdigit() and int(node.args[1].text) <= 64:
+            return math.prod([x] * int(node.args[1].text), start=arb_series([1]))
+        case "pow":
+            return (args[1] * _positive(x).log()).exp()
+        case "root":
+            return (_positive(x).log() / _nonzero(args[1])).exp()
+        case "log":
+            return _positive(x).log() / (_nonzero(_positive(args[1]).log()) if args[1:] else 1)
+        case "exp" | "sin" | "cos" | "atan" | "erf":
+            return getattr(x, node.text)()
+        case "abs":
+            return x if _nonzero(x)[0] > 0 else -x
+        case "min" | "max":
+            return reduce(lambda a, b: a if (_nonzero(a - b)[0] < 0) == (node.text == "min") else b, args)
+        case "floor" | "ceiling" | "sign" if type(step := arithmetic.FUNCTIONS[node.text](x[0])) is fmpq:
+            return arb_series([step])
+    raise Imprecise
+
+
+def _nonzero(x: arb_series) -> arb_series:
+    if not x[0] != 0:
+        raise Imprecise
+    return x
+
+
+def _positive(x: arb_series) -> arb_series:
+    if not x[0] > 0:
+        raise Imprecise
+    return x
