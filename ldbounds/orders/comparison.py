@@ -57,15 +57,19 @@ def compare(
 ) -> Comparison:
     """Whether a = O(b) once every `large` symbol is large and every `small` one small, whatever their ratios."""
     try:
-        reducer, (first, second) = _setting([a, b], large, small, where)
-        low = reducer.order(first)
-        reducer.absorbing = True
-        high = reducer.order(second)
-        _refuse_guesses(reducer)
+        return _compare(*_setting([a, b], large, small, where))
     except Undecided as obstacle:
         return Comparison("undecided", str(obstacle))
+
+
+def _compare(reducer: Reducer, formulas: Sequence[Expr]) -> Comparison:
+    first, second = formulas
     if second == 0:
         raise InputError("Nothing but 0 is O(0). Compare with a positive formula.")
+    low = reducer.order(first)
+    reducer.absorbing = True
+    high = reducer.order(second)
+    _refuse_guesses(reducer)
     scale, assumes = reducer.scale, tuple(reducer.premises.statements)
     hidden = tuple(sorted((first.free_symbols | second.free_symbols) - set(scale.parameters), key=str))
     left, right = to_text(first), to_text(second)
@@ -92,9 +96,9 @@ def simplify(
         reducer, (expr,) = _setting([expression], large, small, where)
         order = reducer.order(expr)
         _refuse_guesses(reducer)
+        return formula(reducer.scale, cells_of(reducer.scale, order, logs)) if expr != 0 else sympy.S.Zero
     except Undecided as obstacle:
         raise InputError(f"The order is undecided: {obstacle}") from None
-    return formula(reducer.scale, cells_of(reducer.scale, order, logs)) if expr != 0 else sympy.S.Zero
 
 
 def excesses(scale: Scale, first: Sequence[Cell], second: Sequence[Cell]) -> list[tuple[Cell, Cell, Region]]:

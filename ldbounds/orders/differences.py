@@ -30,12 +30,14 @@ class Difference:
     plus: tuple[Expr, ...]
     minus: tuple[Expr, ...]
     denominator: Expr = sympy.S.One
+    sure: bool = True
+    """False if a term of `plus` has a collected constant factor, such as (a - b), whose sign is not known."""
 
     @classmethod
-    def as_written(cls, expr: Expr, denominator: Expr = sympy.S.One) -> "Difference":
+    def as_written(cls, expr: Expr) -> "Difference":
         terms = [term for term in Add.make_args(expr) if term != 0]
         plus = tuple(term for term in terms if not is_negated(term))
-        return cls(plus, tuple(-term for term in terms if is_negated(term)), denominator)
+        return cls(plus, tuple(-term for term in terms if is_negated(term)))
 
 
 def cancelled(expr: Expr, is_constant: Callable[[Expr], bool]) -> Difference:
@@ -60,28 +62,27 @@ def cancelled(expr: Expr, is_constant: Callable[[Expr], bool]) -> Difference:
             coefficients[shape].append(sympy.Mul(*filter(is_constant, factors)))
     if all(len(set(map(is_negated, parts))) == 1 for parts in coefficients.values()):
         return written
-    terms = [_signed(Add(*parts)) * shape for shape, parts in coefficients.items()]
+    sides: dict[bool, list[Expr]] = {False: [], True: []}
+    sure = True
+    for shape, parts in coefficients.items():
+        total = Add(*parts)
+        signs = _signs(total)
+        sure &= len(signs) < 2
+        if signs:
+            sides[signs == {True}].append((-total if signs == {True} else total) * shape)
     return Difference(
-        tuple(term for term in terms if term != 0 and not _is_minus(term)),
-        tuple(-term for term in terms if _is_minus(term)),
-        (below_plus * below_minus).xreplace(originals),
+        tuple(sides[False]), tuple(sides[True]), (below_plus * below_minus).xreplace(originals), sure
     )
 
 
-def _signed(constant: Expr) -> Expr:
-    """A sum of constants, as 0 if it multiplies out to nothing, and with its sign in front if that is known."""
-    if not constant.is_Add:
-        return constant
-    expanded = sympy.expand(constant)
+def _signs(constant: Expr) -> set[bool]:
+    """Whether each part of a sum of constants is negative; the set is empty if the parts cancel."""
+    if not is_difference(constant) and not constant.is_number:
+        return {is_negated(constant)}
+    expanded = sympy.expand(constant) if _expanded_size(constant) <= MAX_EXPANDED_TERMS else constant
     if expanded.is_number:
-        return sympy.sign(expanded)
-    return constant if expanded.is_Add else expanded
-
-
-def _is_minus(term: Expr) -> bool:
-    """Whether a collected term, a constant times a shape, is negative whatever the constants are."""
-    flips = [all(map(is_negated, Add.make_args(factor))) for factor in sympy.Mul.make_args(term)]
-    return sum(flips) % 2 == 1
+        return {bool(expanded < 0)} if expanded != 0 else set()
+    return set(map(is_negated, Add.make_args(expanded)))
 
 
 def _masked(expr: Expr, masks: dict[Expr, Symbol], is_constant: Callable[[Expr], bool]) -> Expr:
@@ -107,7 +108,9 @@ def _expanded_size(expr: Expr) -> int:
 
 
 def complement(base: Expr) -> Expr:
-    """1 - base, taken inside a maximum or a minimum."""
+    """1 - base, taken inside a maximum, a minimum or an absolute value."""
+    if isinstance(base, sympy.Abs):
+        return sympy.Min(1 - base.args[0], 1 + base.args[0], evaluate=False)
     if isinstance(base, sympy.Max | sympy.Min):
         opposite = sympy.Min if isinstance(base, sympy.Max) else sympy.Max
         return opposite(*map(complement, base.args), evaluate=False)

@@ -9,7 +9,7 @@ from sympy import Expr
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas import Condition, to_text
 from ldbounds.orders.comparison import excesses
-from ldbounds.orders.monomials import Undecided
+from ldbounds.orders.monomials import Kind, Monomial, Undecided
 from ldbounds.orders.optimum import Optimum, optimise
 from ldbounds.orders.piecewise import Cell, cells_of, located, overlaps
 from ldbounds.orders.premises import Premises
@@ -167,7 +167,7 @@ class _Trial:
 
     def _holds(self) -> tuple[tuple[Inequality, ...], ...]:
         parts: Iterable[Region | None] = (
-            region.meet([one.value / other.value])
+            region.meet([_without_absorbed(one.value / other.value)])
             for one, other, region in overlaps(self.scale.everywhere(), self.derived.cells, self.claim)
         )
         return tuple(inequalities(r.conditions) for r in merged([p for p in parts if p]) if self._is_wide(r))
@@ -184,6 +184,12 @@ class _Trial:
                     found.append((Direction.of(ray), Regime.of(other, self.scale, self.problem)))
                     break
         return min(found, key=lambda pair: len(pair[1].limits), default=None)
+
+
+def _without_absorbed(ratio: Monomial) -> Monomial:
+    """Without a factor exp(O(d)) of the claim, and without the factors in d that it absorbs."""
+    absorbed = {name for a in ratio.powers if a.kind is Kind.ANY_EXP for name in a.exponent.free_symbols}
+    return ratio.part(lambda atom, _: not (atom.base.free_symbols | atom.exponent.free_symbols) & absorbed)
 
 
 def _cell_along(optimum: Optimum, ray: Ray) -> Cell | None:

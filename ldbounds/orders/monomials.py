@@ -61,19 +61,17 @@ class Atom:
 class Monomial:
     """A product of powers of atoms. As a condition, a monomial m stands for m = O(1)."""
 
-    __slots__ = ("_hash", "powers")
-
     def __init__(self, powers: Mapping[Atom, Fraction | int] = {}) -> None:
         self.powers = {atom: power for atom, power in powers.items() if power}
         self._hash: int | None = None
 
     def __hash__(self) -> int:
-        if self._hash is None:
-            self._hash = hash(frozenset(self.powers.items()))
+        if self._hash is None:  # numerators are doubled because hash(-1) == hash(-2)
+            self._hash = hash(frozenset((a, 2 * p.numerator, p.denominator) for a, p in self.powers.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Monomial) and self.powers == other.powers
+        return self is other or (isinstance(other, Monomial) and self.powers == other.powers)
 
     def __mul__(self, other: "Monomial") -> "Monomial":
         powers = dict(self.powers)
@@ -98,7 +96,7 @@ class Monomial:
     def is_tuned(self) -> bool:
         return any(atom.is_tuned for atom in self.powers)
 
-    @property
+    @cached_property
     def expr(self) -> Expr:
         return sympy.Mul(
             *(

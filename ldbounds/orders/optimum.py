@@ -7,7 +7,7 @@ import sympy
 from ldbounds.formulas import Condition, to_text
 from ldbounds.orders.branches import Role, Row, required, source_text
 from ldbounds.orders.monomials import Undecided
-from ldbounds.orders.parametric import Outcome, Piece, Unbounded, explore
+from ldbounds.orders.parametric import Outcome, Piece, Unbounded, explore, unbounded_growth
 from ldbounds.orders.piecewise import Cell, located, lowest
 from ldbounds.orders.premises import Premises
 from ldbounds.orders.problem import Problem
@@ -24,12 +24,12 @@ class Optimum:
 
     def unreachable(self) -> list[Region]:
         """Where no tuning reaches the target."""
-        covered = (piece.conditions for outcome in self.outcomes for piece in outcome.pieces)
+        covered = (tuple(outcome.conflicts) for outcome in self.outcomes)
         return merged(remainder([self.scale.everywhere()], covered))
 
     def obstacle(self) -> list[Row]:
         """Rows that cannot hold together, in the plainest case."""
-        return next((outcome.conflicts[0] for outcome in self.outcomes if outcome.conflicts), [])
+        return next((rows for outcome in self.outcomes for rows in outcome.conflicts.values()), [])
 
     def has_least_logs(self) -> bool:
         """Whether the logarithms are proved least too.
@@ -61,7 +61,11 @@ def optimise(problem: Problem, scale: Scale, premises: Premises, logs: bool = Tr
                 f"Whether {sources_text(outcome.doubt)} can be kept small enough",
                 "depends on the constants. Give numbers for them with --at",
             )
-    return Optimum(scale, premises, outcomes, cells)
+    optimum = Optimum(scale, premises, outcomes, cells)
+    for row, condition in (pair for outcome in outcomes for pair in outcome.steep):
+        if any(region.meet([condition]) for region in optimum.unreachable()):
+            raise unbounded_growth(row)
+    return optimum
 
 
 def sources_text(rows: list[Row]) -> str:

@@ -1,6 +1,5 @@
 """Solving one linear program for all values of the parameters, and confirming each piece exactly."""
 
-import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -8,14 +7,13 @@ from itertools import product as choices
 from math import lcm
 
 from ldbounds.orders.branches import Role, Row, source_text
-from ldbounds.orders.cones import Vector, dot
+from ldbounds.orders.cones import Vector, dot, primitive
+from ldbounds.orders.covering import cover
 from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided
 from ldbounds.orders.programs import COST, Program
-from ldbounds.orders.scale import EXPONENTIALS, FAR, Region, Scale, remainder
+from ldbounds.orders.scale import EXPONENTIALS, FAR, Scale, remainder
 from ldbounds.orders.simplex import Conflict, Tableau, Vertex
 
-MAX_PIECES = 400
-MAX_FRAGMENTS = 4000
 MAX_LOG_ROUNDS = 6
 _ROOM = {Role.GIVEN: 0, Role.LOOSE: -FAR, Role.MARGIN: 1, Role.GROWTH: 1}
 
@@ -41,11 +39,13 @@ class Piece:
 @dataclass(frozen=True)
 class Outcome:
     pieces: list[Piece]
-    conflicts: list[list[Row]]
-    """Rows that cannot hold together somewhere."""
+    conflicts: dict[Monomial, list[Row]]
+    """The program is feasible where all these monomials are O(1). Each comes with the rows that demand it."""
     doubt: list[Row]
     """Rows that hold together in order, but with no room for their constants."""
-    exact_logs: bool = True
+    exact_logs: bool
+    steep: list[tuple[Row, Monomial]]
+    """Where such a monomial is O(1), only a cost above every power could make up for the row's exponential."""
 
 
 def explore(program: Program, scale: Scale) -> Outcome:
@@ -54,6 +54,7 @@ def explore(program: Program, scale: Scale) -> Outcome:
     A logarithm of tuned symbols starts as 1, which can only lower the cost. It is then raised to the logarithm of
     the tuning found, until that no longer changes it.
     """
+    program = replace(program, rows=tuple(row for row in program.rows if not _is_trivial(row.monomial)))
     logs = _tuned_logs(row.monomial for row in program.rows)
     if logs and (row := next((r for r in program.rows if _divides_by_log(r.monomial)), None)):
         raise Undecided(source_text(row.source), "divides by the logarithm of a tuned symbol")
@@ -76,22 +77,27 @@ def explore(program: Program, scale: Scale) -> Outcome:
     raise Undecided(logs[0].base, "does not settle to a logarithm of the parameters")
 
 
+def unbounded_growth(row: Row) -> Undecided:
+    return Undecided(source_text(row.source), "has a growing exponential whose exponent cannot stay O(1)")
+
+
 def _reaches_further(first: Outcome, last: Outcome, scale: Scale) -> bool:
     """Whether raising the logarithms lost a region that is more than a logarithm wide."""
     if first is last:
         return False
     before, after = ([[c.without_logs() for c in p.conditions] for p in o.pieces] for o in (first, last))
     regions = [region for conditions in before if (region := scale.everywhere().meet(conditions))]
-    return (
-        bool(remainder(regions, after))
-        and not any(a.kind in EXPONENTIALS for a in scale.atoms)
-        or (bool(first.pieces) and not last.pieces)
-    )
+    return bool(remainder(regions, after))
 
 
 def _tuned_logs(monomials: Iterable[Monomial]) -> list[Atom]:
     outer = [atom for monomial in monomials for atom in monomial.powers if atom.kind is Kind.TUNED_LOG]
     return list(dict.fromkeys(log for atom in outer for log in (atom, *_tuned_logs(atom.argument))))
+
+
+def _is_trivial(monomial: Monomial) -> bool:
+    """Whether it only asks that logarithms be at least 1."""
+    return monomial != ONE and all(a.kind is Kind.TUNED_LOG and p < 0 for a, p in monomial.powers.items())
 
 
 def _divides_by_log(monomial: Monomial) -> bool:
@@ -124,7 +130,7 @@ class _Search:
         self.a = [self._tuned_form(row.monomial) for row in self.rows]
         self.b = [scale.form(row.monomial) for row in self.rows]
         self.objective = self._tuned_form(Monomial({COST: 1}))
-        self.random = random.Random(0)
+        self.steep: list[tuple[Row, Monomial]] = []
 
     def _tuned_form(self, monomial: Monomial) -> Vector:
         multiple = lcm(*(power.denominator for power in monomial.powers.values()))
@@ -141,36 +147,26 @@ class _Search:
                 raise Unbounded
             return outcome
         pieces: list[Piece] = []
-        conflicts: list[list[Row]] = []
+        conflicts: dict[Monomial, list[Row]] = {}
         doubt: list[Row] = []
-        uncovered = [self.scale.everywhere()]
-        while uncovered:
-            point = self._inside(uncovered[-1])
+
+        def region_at(point: Vector) -> tuple[Monomial, ...] | None:
             answer = tableau.solve((*point, 0))
             if isinstance(answer, Conflict):
-                rows, conditions = self._conflict(answer, point)
-                conflicts.append(rows)
-            else:
-                piece = self._confirmed(answer)
-                if piece is None or not uncovered[-1].meet(piece.conditions):
-                    continue  # the point lay on a boundary
-                if not pieces and isinstance(
-                    tight := tableau.solve((*(FAR**6 * x for x in point), 1)), Conflict
-                ):
-                    doubt = [self.rows[i] for i in sorted(tight.weights)]
-                pieces.append(piece)
-                conditions = piece.conditions
-            uncovered = remainder(uncovered, [conditions])
-            if len(pieces) > MAX_PIECES or len(uncovered) > MAX_FRAGMENTS:
-                raise Undecided("The answer", f"has more than {MAX_PIECES} pieces, which is the limit")
+                excess, conflicts[excess] = self._conflict(answer, point)
+                return (excess**-1,)
+            if (piece := self._confirmed(answer)) is None:
+                return None
+            if not pieces and isinstance(tight := tableau.solve((*(FAR**6 * x for x in point), 1)), Conflict):
+                doubt.extend(self.rows[i] for i in sorted(tight.weights))
+            pieces.append(piece)
+            return piece.conditions
+
+        cover(self.scale, region_at)
         binding = {row for piece in pieces for row in piece.weights if row.role is Role.GROWTH}
         for row in binding:
             self._check_growth(row)
-        return Outcome(pieces, conflicts, doubt, exact_logs=not binding)
-
-    def _inside(self, region: Region) -> Vector:
-        weights = [self.random.randrange(1, FAR) for _ in region.cone.rays]
-        return tuple(dot(weights, [ray[i] for ray in region.cone.rays]) for i in range(len(self.scale.atoms)))
+        return Outcome(pieces, conflicts, doubt, not binding, self.steep)
 
     def _combined(self, matrix: Sequence[Vector], weights: dict[int, int]) -> Vector:
         return tuple(
@@ -192,7 +188,7 @@ class _Search:
             for a, b in zip(self.a, self.b, strict=True)
         )
         region = self.scale.everywhere().meet(
-            self.scale.monomial(form, unit)
+            self.scale.monomial(primitive(form))
             for form in residuals
             if max(self.scale.cone.values(form), default=0) > 0
         )
@@ -204,21 +200,24 @@ class _Search:
         }
         return Piece(region.conditions, tuning[COST], tuning, weights, self.program)
 
-    def _conflict(self, conflict: Conflict, point: Vector) -> tuple[list[Row], tuple[Monomial, ...]]:
-        """The rows in conflict, and the half-space in which they are. No restriction of ours may be the cause."""
+    def _conflict(self, conflict: Conflict, point: Vector) -> tuple[Monomial, list[Row]]:
+        """A monomial that must be O(1) for some rows to hold together, and those rows."""
         weights = conflict.weights
-        if growth := [self.rows[i] for i in weights if self.rows[i].role is Role.GROWTH]:
+        if any(self.rows[i].role is Role.GROWTH for i in weights):
             kept = [i for i, row in enumerate(self.rows) if row.role is not Role.GROWTH]
             relaxed = Tableau([self.a[i] for i in kept], [self.b[i] for i in kept], (0,) * len(self.tuned))
-            if not isinstance(answer := relaxed.solve(point), Conflict):
-                raise Undecided(
-                    source_text(growth[0].source), "has a growing exponential that cannot stay O(1)"
-                )
-            weights = {kept[i]: y for i, y in answer.weights.items()}
+            if isinstance(answer := relaxed.solve(point), Conflict):
+                weights = {kept[i]: y for i, y in answer.weights.items()}
         if min(weights.values()) < 0 or any(self._combined(self.a, weights)):
             raise ArithmeticError("The weights do not prove the rows to conflict.")
+        rows = [self.rows[i] for i in sorted(weights)]
         excess = self.scale.monomial(self._combined(self.b, weights))
-        return [self.rows[i] for i in sorted(weights)], (excess**-1,)
+        for row in (row for row in rows if row.role is Role.GROWTH):
+            if self.scale.bounded(excess.without_logs()):
+                raise unbounded_growth(row)
+            self._check_growth(row)
+            self.steep.append((row, excess**-1))
+        return excess, rows
 
     def _check_growth(self, row: Row) -> None:
         """Keeping x = O(1) in A exp(x) loses only logarithms if A is at least a power of the parameters."""

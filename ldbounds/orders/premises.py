@@ -1,6 +1,6 @@
 """What is known about the constants, and what had to be taken for granted."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import sympy
 from sympy import Expr
@@ -11,7 +11,7 @@ from ldbounds.orders.monomials import Monomial, Undecided
 
 
 class Premises:
-    def __init__(self, where: Iterable[Condition] = ()) -> None:
+    def __init__(self, where: Sequence[Condition]) -> None:
         self.statements: list[str] = []
         """Assumptions of the result, in words."""
         self.guesses: list[Expr] = []
@@ -19,6 +19,7 @@ class Premises:
         self.tight: list[Monomial] = []
         """Where one of these fails the derived cost still suffices, but a smaller one may too."""
         self._below_one: dict[Expr, bool] = {}
+        self._given = {condition.left / condition.right for condition in where}
         for condition in where:
             if condition.right.is_number and condition.right <= 1:
                 self._below_one[condition.left] = True
@@ -31,6 +32,14 @@ class Premises:
     def state(self, statement: str) -> None:
         if statement not in self.statements:
             self.statements.append(statement)
+
+    def is_given(self, low: Expr, high: Expr) -> bool:
+        """Whether low <= high is one of the conditions, or one of them divided through."""
+        return high != 0 and low / high in self._given
+
+    def at_most(self, low: Expr, high: Expr, source: Expr) -> None:
+        if not self.is_given(low, high):
+            self.state(f"{to_text(low)} <= {to_text(high)}, which {to_text(source)} needs")
 
     def below_one(self, constant: Expr) -> bool | None:
         return bool(constant < 1) if constant.is_number else self._below_one.get(constant)
@@ -51,5 +60,7 @@ class Premises:
                 self.positive_constant(part)
         elif isinstance(constant, sympy.log) and self.below_one(constant.args[0]):
             raise Undecided(constant, "is negative, and only positive quantities have an order")
-        elif not constant.is_Symbol and not isinstance(constant, sympy.exp):
+        elif not constant.is_Symbol and not isinstance(
+            constant, sympy.exp | sympy.Abs | sympy.Max | sympy.Min
+        ):
             self.state(f"{to_text(constant)} > 0")

@@ -95,7 +95,7 @@ class _Case:
 
         def change(expr: Expr) -> Expr:
             try:
-                return expr.xreplace(changes)
+                return expr.xreplace(changes).replace(lambda e: e.is_Pow and e.base == 0, lambda e: e.base)
             except ValueError:  # min or max of something that has no value
                 return sympy.nan
 
@@ -171,9 +171,7 @@ def _condition_rows(reducer: Reducer, condition: Condition, source: Condition, t
             parts = cancelled(high - low, reducer.is_constant)
             if not parts.plus and (parts.minus or condition.relation == "<"):
                 return []
-            if touched and any(
-                is_difference(a) and reducer.is_constant(a) for t in parts.plus for a in t.atoms(Add)
-            ):
+            if touched and not parts.sure:
                 orders.append(single(ONE, [Row(ONE, Role.MARGIN, source)]))  # it depends on the constants
             if not parts.minus:
                 continue

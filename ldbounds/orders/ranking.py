@@ -9,7 +9,7 @@ from sympy import Expr
 
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas import to_text
-from ldbounds.orders.monomials import Atom, Kind, Monomial
+from ldbounds.orders.monomials import Atom, Kind, Monomial, Undecided
 from ldbounds.orders.piecewise import Cell, located, lowest
 from ldbounds.orders.problem import Name, read_roles, read_symbols
 from ldbounds.orders.scale import Scale, merged
@@ -113,7 +113,10 @@ def cheapest_where(solutions: Mapping[str, Solution]) -> Ranking:
 
 
 def _territories(scale: Scale, methods: Sequence[Sequence[Cell[str]]]) -> list[Cell[str]]:
-    pairs = located(scale, lowest(scale, methods))
+    try:
+        pairs = located(scale, lowest(scale, methods))
+    except Undecided as obstacle:
+        raise InputError(f"The methods cannot be ranked. {obstacle}") from None
     return [
         Cell(region.conditions, value, name)
         for name, value in dict.fromkeys((cell.owner, cell.value) for cell, _ in pairs)

@@ -121,9 +121,8 @@ class Reducer:
         if isinstance(expr, sympy.Min):
             return self.algebra.sum((self.order(argument, power) for argument in expr.args), power < 0)
         if isinstance(expr, sympy.Max):
-            for argument in expr.args:
-                if power > 0 and any(map(self._unsure_sign, argument.atoms(Add))):
-                    raise Undecided(expr, "has an argument whose sign is not known")
+            if power > 0 and any(self._may_be_negative(f) for a in expr.args for f in sympy.Mul.make_args(a)):
+                raise Undecided(expr, "has an argument whose sign is not known")
             return self._sum(expr.args, power)
         argument = expr.args[0]
         if isinstance(expr, sympy.log):
@@ -143,13 +142,13 @@ class Reducer:
     def _presume(self, low: Expr, high: Expr, source: Expr) -> Order:
         """The constant 1, where low <= high, which `source` needs in order to make sense."""
         if self.is_tuned(low) or self.is_tuned(high):
-            self.premises.state(f"{to_text(low)} <= {to_text(high)}, which {to_text(source)} needs")
+            self.premises.at_most(low, high, source)
             return self.at_most(low, high, Role.GIVEN, source)
         order = self.ratio(low, high)
         if not any(all(self.scale.bounded(term.monomial) for term in branch.terms) for branch in order):
             if not all(map(self.scale.restrict, plain_terms(order, source))):
                 raise Undecided(source, f"needs {to_text(low)} <= {to_text(high)}, which fails in the limit")
-            self.premises.state(f"{to_text(low)} <= {to_text(high)}, which {to_text(source)} needs")
+            self.premises.at_most(low, high, source)
         return single()
 
     def _negligible(self, small: Sequence[Expr], large: Sequence[Expr]) -> bool:
@@ -170,13 +169,19 @@ class Reducer:
             for a in small
         )
 
-    def _unsure_sign(self, expr: Expr) -> bool:
+    def _may_be_negative(self, expr: Expr) -> bool:
+        if not is_difference(expr) or self.is_constant(expr):
+            return False
         parts = Difference.as_written(expr)
-        return not self.is_constant(expr) and not self._negligible(parts.minus, parts.plus)
+        given = self.premises.is_given(Add(*parts.minus), Add(*parts.plus))
+        return not given and not self._negligible(parts.minus, parts.plus)
 
     def _difference(self, expr: Expr, power: Power, signed: bool) -> Order:
         """A sum with negative terms. If it is `signed` it must not be negative; otherwise its size is meant."""
         parts = cancelled(expr, self.is_constant)
+        written = Difference.as_written(expr)
+        if not parts.sure and self._negligible(written.minus, written.plus):
+            parts = written
         if not signed and self._negligible(parts.plus, parts.minus):
             parts = Difference(parts.minus, parts.plus, parts.denominator)
         if not parts.plus:
@@ -214,14 +219,13 @@ class Reducer:
 
     def _below_one(self, base: Expr) -> bool | None:
         """Whether base < 1 or base > 1, if either is known."""
-        if isinstance(base, sympy.Max | sympy.Min):
+        if isinstance(base, sympy.Max | sympy.Min | sympy.Abs) and not base.is_number:
             return None
         if self.is_constant(base) and (known := self.premises.below_one(base)) is not None:
             return known
         parts = cancelled(1 - base, self.is_constant)
-        if not parts.plus or not parts.minus:
-            collected = any(is_difference(factor) for t in parts.plus for factor in sympy.Mul.make_args(t))
-            return None if collected and not is_difference(base) else not parts.minus
+        if parts.sure and not (parts.plus and parts.minus):
+            return not parts.minus
         if not self.is_tuned(base) and not self.is_constant(base):
             for power in (1, -1):
                 monomials = [[term.monomial for term in branch.terms] for branch in self.order(base, power)]
@@ -247,7 +251,8 @@ class Reducer:
             ]
         )
         near_one = any(sympy.S.One in Add.make_args(side) for side in (argument, 1 / argument))
-        if near_one or not cancelled(argument - 1, self.is_constant).minus:
+        parts = cancelled(argument - 1, self.is_constant)
+        if near_one or (parts.sure and not parts.minus):
             return self.algebra.sum([self.order(argument - 1, power), logs], power < 0)
         return self.algebra.product([logs, self._presume(sympy.Integer(2), argument, source)])
 
@@ -260,18 +265,26 @@ class Reducer:
         return [Monomial({Atom(Kind.TUNED_LOG, formula, argument=monomials): 1})]
 
     def _exponential(self, base: Expr, exponent: Expr, power: Power) -> Order:
-        """base^(exponent * power). A constant that is added to the exponent changes no order."""
+        """base^(exponent * power), where the exponent is not a rational number."""
         source = sympy.Pow(base, exponent, evaluate=False)
-        if isinstance(base, sympy.Abs):
-            base = base.args[0]
         if base.is_Pow and base.exp == -1:
             base, exponent = base.base, -exponent
-        terms = [term for term in Add.make_args(exponent) if not self.is_constant(term)]
-        if not terms and self.is_tuned(base):
+        if is_difference(base) and exponent.as_coeff_Mul()[0].is_even:
+            base = sympy.Abs(base, evaluate=False)
+        shift = Add(*filter(self.is_constant, Add.make_args(exponent)))
+        if shift == exponent and self.is_tuned(base):
             raise Undecided(source, "has an exponent that is not a rational number")
-        return self.algebra.product(self._power(base, term, power, source) for term in terms or [exponent])
+        terms = [exponent] if shift == exponent else Add.make_args(exponent - shift)
+        order = self.algebra.product(self._power(base, term, power, source) for term in terms)
+        # A few more or fewer steps of a contraction change no order.
+        if shift in (0, exponent) or any(term.decay for branch in order for term in branch.terms):
+            return order
+        return self.algebra.product([order, self.order(base**shift, power)])
 
     def _power(self, base: Expr, exponent: Expr, power: Power, source: Expr) -> Order:
+        for factor in sympy.Mul.make_args(exponent) if base is sympy.E else ():
+            if isinstance(factor, sympy.log) and self._below_one(factor.args[0]):
+                return self._power(factor.args[0], exponent / factor, power, source)
         coefficient, size = exponent.as_coeff_Mul(rational=True)
         power *= fraction(coefficient)
         tuned = self.is_tuned(base) or self.is_tuned(size)

@@ -17,6 +17,7 @@ from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided, prod
 
 FAR = 10**6
 """The N of relations such as log(n)^N = O(n). They are true for every N."""
+MAX_WORK = 10**8
 EXPONENTIALS = (Kind.EXP, Kind.ANY_EXP)
 
 
@@ -31,24 +32,43 @@ class Scale:
         }
         self.atoms = list(self.parameters.values())
         self.relations: list[Monomial] = []
+        self._work = 0
         self._changed()
 
     def _changed(self) -> None:
         self._forms: dict[Monomial, Vector] = {}
+        self._monomials: dict[tuple[Vector, int], Monomial] = {}
         self.cone = Cone.orthant(len(self.atoms))
         for relation in self.relations:
             self.cone = self.cone.cut(self.cone.values(self.form(relation)))
 
     def form(self, monomial: Monomial) -> Vector:
         """A positive multiple of the exponents, in integers."""
-        if monomial not in self._forms:
+        if (form := self._forms.get(monomial)) is None:
             multiple = lcm(*(power.denominator for power in monomial.powers.values()))
-            self._forms[monomial] = tuple(int(monomial.powers.get(a, 0) * multiple) for a in self.atoms)
-        return self._forms[monomial]
+            form = self._forms[monomial] = tuple(
+                int(monomial.powers.get(a, 0) * multiple) for a in self.atoms
+            )
+        return form
 
     def monomial(self, form: Sequence[int], denominator: int = 1) -> Monomial:
-        pairs = zip(self.atoms, form, strict=True)
-        return Monomial({atom: Fraction(entry, denominator) for atom, entry in pairs if entry})
+        key = tuple(form), denominator
+        if key not in self._monomials:
+            pairs = zip(self.atoms, form, strict=True)
+            powers = {
+                atom: Fraction(entry, denominator) if denominator > 1 else entry for atom, entry in pairs
+            }
+            self._monomials[key] = Monomial(powers)
+        return self._monomials[key]
+
+    def cut(self, cone: Cone, values: Sequence[int]) -> Cone:
+        """`cone.cut`, within a budget, since the number of edges can grow exponentially."""
+        self._work += len(values) ** 2 + 500
+        if self._work > MAX_WORK:
+            raise Undecided(
+                "The answer", "has too many regimes and boundaries. Leave some parameters constant"
+            )
+        return cone.cut(values)
 
     def everywhere(self) -> "Region":
         """The whole domain. A region is valid until the scale is next added to."""
@@ -190,7 +210,7 @@ class Region:
             if max(values, default=0) > 0:
                 if min(values) >= 0:
                     return None
-                cone, walls = cone.cut(values), (*walls, (cone.walls, condition))
+                cone, walls = self.scale.cut(cone, values), (*walls, (cone.walls, condition))
         return Region(self.scale, cone, walls)
 
     def minus(self, conditions: Sequence[Monomial]) -> list["Region"]:

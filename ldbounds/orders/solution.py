@@ -10,7 +10,7 @@ from sympy import Expr, Symbol
 from ldbounds.formulas import Condition, to_latex, to_text
 from ldbounds.orders.branches import source_text
 from ldbounds.orders.derivation import derivation, tuning_of
-from ldbounds.orders.monomials import Kind
+from ldbounds.orders.monomials import Kind, largest
 from ldbounds.orders.optimum import Optimum
 from ldbounds.orders.parametric import Piece
 from ldbounds.orders.piecewise import Cell, formula, located
@@ -82,45 +82,38 @@ class Solution(Result):
     reason: str
     problem: Problem = field(repr=False)
     optimum: Optimum | None = field(default=None, repr=False, compare=False)
+    cost: Expr | None = None
+    """Valid in every regime. None unless solved."""
+    order: Expr | None = None
+    """The cost without logarithms."""
+    regimes: tuple[Regime, ...] = ()
+    """Those in which the fewest limits bind come first."""
+    narrow_regimes: tuple[Regime, ...] = ()
+    """The remaining regimes, such as d <= log(1/eps), which are only a logarithm wide."""
+    unreachable: tuple[tuple[Inequality, ...], ...] = ()
+    """The regions in which no tuning reaches the target."""
 
-    @cached_property
-    def _cells(self) -> list[Cell[Piece]]:
-        """The cells that are more than a logarithm wide, those with the fewest limits first."""
-        if not self.optimum:
-            return []
-        scale, cells = self.optimum.scale, self.optimum.cells
-        wide = [cell for cell in cells if located(scale, [cell.without_logs()])]
-        return sorted(wide or cells, key=lambda cell: (len(cell.owner.program.fixed), _limit_count(cell)))
-
-    @cached_property
-    def cost(self) -> Expr | None:
-        """Valid in every regime, and between them. None unless solved."""
-        return formula(self.optimum.scale, self.optimum.cells) if self.optimum and self._cells else None
-
-    @cached_property
-    def order(self) -> Expr | None:
-        """The cost without logarithms."""
-        cells = [cell.without_logs() for cell in self._cells]
-        if not self.optimum or not cells:
-            return None
-        return (
-            formula(self.optimum.scale, cells) if located(self.optimum.scale, cells) else cells[0].value.expr
+    @classmethod
+    def solved(cls, problem: Problem, optimum: Optimum) -> "Solution":
+        scale, cells = optimum.scale, _in_order(optimum)
+        wide = [cell for cell in cells if located(scale, [cell.without_logs()])] or cells
+        return cls(
+            "solved",
+            "",
+            problem,
+            optimum,
+            cost=_formula(scale, cells),
+            order=_formula(scale, [cell.without_logs() for cell in wide]),
+            regimes=tuple(Regime.of(cell, scale, problem) for cell in wide),
+            narrow_regimes=tuple(Regime.of(cell, scale, problem) for cell in cells if cell not in wide),
+            unreachable=tuple(inequalities(region.conditions) for region in optimum.unreachable()),
         )
-
-    @cached_property
-    def regimes(self) -> tuple[Regime, ...]:
-        return tuple(
-            Regime.of(cell, self.optimum.scale, self.problem) for cell in self._cells if self.optimum
-        )
-
-    @cached_property
-    def unreachable(self) -> tuple[tuple[Inequality, ...], ...]:
-        """The regions in which no tuning reaches the target."""
-        return tuple(inequalities(r.conditions) for r in self.optimum.unreachable()) if self.optimum else ()
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        return derivation(self.problem, self._cells, self.cost) if self._cells else ()
+        if self.optimum is None or self.cost is None:
+            return ()
+        return derivation(self.problem, _in_order(self.optimum), self.cost)
 
     @property
     def hidden(self) -> tuple[Symbol, ...]:
@@ -136,7 +129,7 @@ class Solution(Result):
             "reason": self.reason,
             "cost": None if self.cost is None else to_text(self.cost),
             "order": None if self.order is None else to_text(self.order),
-            "regimes": [regime.to_json() for regime in self.regimes],
+            "regimes": [regime.to_json() for regime in self.regimes + self.narrow_regimes],
             "unreachable": [region_text(region) for region in self.unreachable],
             "hidden": [name.name for name in self.hidden],
             "assumes": list(self.assumes),
@@ -145,8 +138,8 @@ class Solution(Result):
 
     def rows(self) -> list[list[str]]:
         rows = [[self.status, self.reason] if self.cost is None else ["cost", f"O({to_text(self.cost)})"]]
-        for number, regime in enumerate(self.regimes, 1):
-            if len(self.regimes) > 1 or regime.conditions:
+        for number, regime in enumerate(self.regimes + self.narrow_regimes, 1):
+            if regime.conditions:
                 rows += [
                     [f"regime {number}", region_text(regime.conditions)],
                     ["  cost", to_text(regime.cost)],
@@ -178,5 +171,17 @@ class Solution(Result):
         return None if self.cost is None else rf"$\displaystyle O\left({to_latex(self.cost)}\right)$"
 
 
-def _limit_count(cell: Cell[Piece]) -> int:
-    return sum(isinstance(row.source, Condition) for row in cell.owner.weights)
+def _in_order(optimum: Optimum) -> list[Cell[Piece]]:
+    def limits(cell: Cell[Piece]) -> tuple[int, int]:
+        return len(cell.owner.program.fixed), sum(
+            isinstance(row.source, Condition) for row in cell.owner.weights
+        )
+
+    return sorted(optimum.cells, key=limits)
+
+
+def _formula(scale: Scale, cells: list[Cell[Piece]]) -> Expr:
+    # The value of one linear program is convex in its right-hand side, so it is the largest of its pieces.
+    if len({cell.owner.program for cell in cells}) == 1 or not located(scale, cells):
+        return largest(cell.value for cell in cells)
+    return formula(scale, cells)

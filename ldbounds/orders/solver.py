@@ -78,10 +78,10 @@ def least_error(
 def solution_of(problem: Problem) -> Solution:
     try:
         optimum = optimise(problem, Scale(problem.large, problem.small), Premises(problem.where))
+        if optimum.cells:
+            return Solution.solved(problem, optimum)
     except Undecided as obstacle:
         return Solution("undecided", str(obstacle), problem)
-    if optimum.cells:
-        return Solution("solved", "", problem, optimum)
     if optimum.premises.guesses:
         base = to_text(optimum.premises.guesses[0])
         return Solution("undecided", f"Say whether {base} is below or above 1, as in {base} < 1.", problem)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property, lru_cache
 
 from sympy import Expr, Symbol
 
 from ldbounds.formulas import symbol, to_latex, to_text
-from ldbounds.orders.monomials import Kind, Monomial
+from ldbounds.orders.monomials import Monomial
 from ldbounds.orders.rays import Ray
 
 _RELATIONS = {r"\lesssim": "≲", r"\gtrsim": "≳", r"\asymp": "≍", "=": "="}
@@ -21,13 +22,14 @@ class Inequality:
     right: Expr
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def of(cls, condition: Monomial) -> "Inequality":
         """condition = O(1), with the tuned symbols or else the first parameter alone on one side."""
         if condition.is_tuned:
             tuned = condition.part(lambda atom, _: atom.is_tuned)
             side = tuned.numerator() if tuned.numerator().powers else tuned
         elif condition.powers:
-            first = min(condition.powers, key=lambda atom: (atom.kind is Kind.LOG, atom.key))
+            first = min(condition.powers, key=lambda a: (a.key[:2], abs(condition.powers[a]), a.key))
             condition **= 1 / abs(Fraction(condition.powers[first]))
             side = condition.part(lambda atom, _: atom == first)
             if first.exponent == -1:
@@ -42,7 +44,7 @@ class Inequality:
     def _ordered(cls, subject: Monomial, other: Monomial, at_most: bool) -> "Inequality":
         return cls(subject.expr, other.expr) if at_most else cls(other.expr, subject.expr)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return f"{to_text(self.left)} ≲ {to_text(self.right)}"
 
@@ -82,7 +84,7 @@ class Direction:
     def text(self) -> str:
         t, moving, fixed = self._parts()
         parts = [f"{name} = {to_text(value)}" for name, value in moving] + [f"{name} fixed" for name in fixed]
-        return f"{', '.join(parts)}, as {t} grows"
+        return f"{', '.join(parts)} (large {t})"
 
     def latex(self, spellings: Mapping[str, str] = {}) -> str:
         t, moving, fixed = self._parts()
