@@ -39,7 +39,9 @@ def write_paper(tmp_path):
     def write(source, *replacements, name="paper"):
         built_in = DERIVATIONS / f"{source}.toml"
         is_built_in = "\n" not in source and built_in.exists()
-        text = built_in.read_text(encoding="utf-8") if is_built_in else f'format = 1\ntitle = "Test"\n{source}'
+        text = (
+            built_in.read_text(encoding="utf-8") if is_built_in else f'format = 1\ntitle = "Test"\n{source}'
+        )
         for old, new in replacements:
             assert old in text, old
             text = text.replace(old, new)

@@ -1,7 +1,7 @@
 """A paper whose formulas have been read and whose names have been resolved."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,10 +9,19 @@ import sympy
 
 from ldbounds.algorithms import Algorithm
 from ldbounds.errors import InputError, did_you_mean
-from ldbounds.formulas import Condition, Formula, Macros, parse, read_conditions, symbol, to_latex
+from ldbounds.formulas import (
+    Condition,
+    Formula,
+    Macros,
+    parse,
+    read_conditions,
+    symbol,
+    to_latex,
+    with_schedule,
+)
 from ldbounds.objectives import Objective, objective
 from ldbounds.papers.schema import ClaimSection, PaperFile, SweepSection
-from ldbounds.papers.vocabulary import MEANINGS, PROPERTIES, QUANTITIES
+from ldbounds.papers.vocabulary import MEANINGS, PROPERTIES, QUANTITIES, SCHEDULE
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,18 @@ class Paper:
         """`expr` with each defined symbol replaced by its definition, except the names in `keep`."""
         while used := {s.name for s in expr.free_symbols} & self.definitions.keys() - keep:
             expr = expr.xreplace({symbol(name): self.definitions[name].expr for name in used})
+        return expr
+
+    def scheduled(self, expr: sympy.Expr, step_at: Callable[[sympy.Expr], sympy.Expr]) -> sympy.Expr:
+        """`expr`, expanded, with `step_at(t)` for the size of step t = 0, 1, ... in a sequence like eta_t.
+
+        Where every sum over the sequence starts at 1, its first member is eta_1.
+        """
+        expr, index = self.expand(expr), sympy.Dummy()
+        for sequence in self.meaning(SCHEDULE):
+            firsts = {total.limits[0][1] for total in expr.atoms(sympy.Sum) if total.has(sequence.symbol)}
+            size = step_at(index - 1 if firsts == {1} else index)
+            expr = with_schedule(expr, sequence.name.rpartition("_")[0], index, size)
         return expr
 
     def definitions_in(self, expr: sympy.Expr) -> list[str]:

@@ -118,7 +118,9 @@ class Resolver:
             )
 
     def dependencies(self, section: SymbolSection) -> frozenset[str]:
-        if section.means == SCHEDULE and all(other.means != "step-size" for other in self.file.symbols.values()):
+        if section.means == SCHEDULE and all(
+            other.means != "step-size" for other in self.file.symbols.values()
+        ):
             raise InputError('a schedule is a multiple of a base step. Declare one with means = "step-size".')
         if section.role == "unspecified" and section.means:
             raise InputError("an unspecified constant cannot also have `means`. Remove one of them.")
@@ -192,6 +194,8 @@ class Resolver:
         key, value = read_setting(self.paper, spelling, text)
         if key in CONSTANTS and key != "dissipativity-slope":
             raise InputError(f"the {key} is computed from the objective, and cannot be set. Remove it.")
+        if key == "dimension" and not value.is_Integer:
+            raise InputError("the dimension is a whole number. Write one.")
         return key, value
 
     def sweeps(self) -> None:
@@ -207,9 +211,7 @@ class Resolver:
             if section.objective not in self.file.objectives:
                 with self.at(f"sweeps.{name}.objective"):
                     dimension = [*sweep.vary.get("dimension", []), sweep.at.get("dimension")][0]
-                    self.paper.objective(
-                        section.objective, int(dimension) if dimension and dimension.is_Integer else None
-                    )
+                    self.paper.objective(section.objective, int(dimension) if dimension else None)
             if section.step:
                 with self.at(f"sweeps.{name}.step"):
                     algorithm("gd").with_step(section.step)
@@ -248,7 +250,8 @@ class Resolver:
                 _require(assumption, self.file.assumptions, "assumptions")
                 required = self.file.assumptions[assumption].property
                 (properties if required else unchecked).append(required or assumption)
-        for text in section.where:
+        own = self.file.algorithms.get(section.algorithm or "")
+        for text in (own.where if own else []) + section.where:
             with self.at(f"{key}.where"):
                 where += paper.conditions(text)
         for sweep in section.sweeps:

@@ -59,6 +59,8 @@ class AlgorithmSection(Section):
     state: dict[str, Formula] = {}
     step: Formula | None = None
     replacement: bool | None = None
+    where: Texts = []
+    """Conditions of every claim about this algorithm, such as B = 1."""
     title: str = ""
     text: str = ""
 
