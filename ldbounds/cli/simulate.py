@@ -91,6 +91,9 @@ def command(
     own = {name for method in methods for name in method.parameters}
     if twice := sorted(own & given.keys() & grid.keys()):
         raise InputError(f"--at and --{twice[0]} both give {twice[0]}. Keep one.")
+    start = options.numbers(x0, "--x0")
+    if dimension is None and len(start) > 1 and objective.lower() in objectives.BUILT_IN:
+        dimension = len(start)
     function = objectives.objective(
         objective,
         dimension=dimension,
@@ -104,7 +107,7 @@ def command(
         against=methods[1] if against is not None else None,
         eta=grid["eta"][0],
         steps=steps,  # type: ignore[arg-type]
-        x0=options.numbers(x0, "--x0"),
+        x0=start,
         chains=chains,  # type: ignore[arg-type]
         seed=seed,
         parameters=given,

@@ -15,7 +15,7 @@ from ldbounds.objectives.floats import to_float
 from ldbounds.objectives.graph import ZERO, Node, combination, ordered, terms, total, variable
 from ldbounds.objectives.model import Inner
 from ldbounds.simulation.expressions import Scope
-from ldbounds.simulation.jit import routine
+from ldbounds.simulation.jit import LOCK, routine
 from ldbounds.simulation.rows import Row, common_row, gather_rows
 from ldbounds.simulation.vectors import Code, Memory, Value, Variable
 from ldbounds.simulation.workspace import entry
@@ -39,7 +39,8 @@ class Form:
         features, columns = (
             tuple(s.name for s in table) for table in (objective.features, objective.columns)
         )
-        return Form(objective.graph, tuple(objective.inners), features, columns, objective.dimension)
+        with LOCK:
+            return Form(objective.graph, tuple(objective.inners), features, columns, objective.dimension)
 
     @property
     def row_length(self) -> int:
@@ -124,15 +125,20 @@ class _Writer:
         for site, running in zip(sites, sums, strict=True):
             site.scope = site.scope.child({name: part.value for name, part in running.items()})
 
+    def rows_at_once(self) -> int:
+        """As many rows as have running sums in half the registers. The results do not depend on it."""
+        form, target = self.form, self.code.target
+        size = len(ordered([form.row_part, *(inner.summand for inner in form.row_inners)]))
+        if not form.row_inners or size > SHORT_FORMULA:
+            return 1
+        return min(8, max(8, 2 * target.width) * target.width // target.lanes)
+
     def over_all_rows(self, visit: Callable[[list[Row]], None]) -> Value:
         """Visit the rows in order, a few at a time. Returns their number."""
         count, data = entry(self.workspace, "components"), entry(self.workspace, "table")
-        is_short = (
-            len(ordered([self.form.row_part, *(i.summand for i in self.form.row_inners)])) < SHORT_FORMULA
-        )
-        block = max(2, self.code.target.width // 2) if self.form.row_inners and is_short else 1
+        block = self.rows_at_once()
         whole = count - count % block
-        for start, stop, size in [(0, whole, block), (whole, count, 1)][: min(block, 2)]:
+        for start, stop, size in [(0, whole, block), (whole, count, 1)] if block > 1 else [(0, count, 1)]:
             with self.code.loop(stop, start, size) as i:
                 visit([common_row(data.word((i + k) * self.form.row_length)) for k in range(size)])
         return count

@@ -14,7 +14,9 @@ from ldbounds.simulation.vectors import Code, Routine
 REGISTERS_PER_TILE = 4
 """Independent registers that each operation works on: enough to hide the latency of a multiply-add."""
 
-_lock = threading.RLock()
+LOCK = threading.RLock()
+"""Held while building expression graphs or code, neither of which is safe on two threads."""
+
 _serial = itertools.count()
 
 
@@ -37,12 +39,14 @@ class Target:
 @cache
 def host() -> Target:
     """This machine."""
-    triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    triple = llvm.get_process_triple()
+    if not triple.startswith("x86"):
+        # Every 64-bit Arm processor has 128-bit vectors with FMA.
+        return Target(triple, "generic", "", 2, 2 * REGISTERS_PER_TILE, has_fma=True)
+    features = llvm.get_host_cpu_features()
     width = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
-    has_fma = bool(features.get("fma")) or not triple.startswith("x86")
-    return Target(
-        triple, llvm.get_host_cpu_name(), features.flatten(), width, width * REGISTERS_PER_TILE, has_fma
-    )
+    cpu, lanes = llvm.get_host_cpu_name(), width * REGISTERS_PER_TILE
+    return Target(triple, cpu, features.flatten(), width, lanes, bool(features.get("fma")))
 
 
 def routine(signature: str) -> Callable[[Callable[..., None]], Callable[..., Routine]]:
@@ -61,7 +65,7 @@ def routine(signature: str) -> Callable[[Callable[..., None]], Callable[..., Rou
 
         @wraps(write)
         def get(target: Target, *key: Hashable) -> Routine:
-            with _lock:
+            with LOCK:
                 return build(target, *key)
 
         return get

@@ -97,17 +97,20 @@ class _Writer:
         count = self.code.integer(self.layout.sizes[name])
         self.code.call(randomness.normals(self.code.target), self.slot(generator), self.slot(name), count)
 
+    def at_step(self, t: Value) -> Scope:
+        """The parameters, t, and eta as the schedule has it."""
+        scope, schedule = self.root.child({TIME.name: t.spread_as_float()}), self.algorithm.step
+        return scope if schedule is None else scope.child({ETA.name: scope[from_sympy(schedule)]})
+
     def start(self) -> None:
         for name in self.algorithm.start_noise:
             self.draw_noise(name, f" start {name}")
         first_values = [Operation("assign", name, first) for name, first in self.algorithm.state]
-        self.assign(first_values, self.root.child({TIME.name: self.zero}), self.code.integer(0))
+        self.assign(first_values, self.at_step(self.code.integer(0)), self.code.integer(0))
 
     def step(self, t: Value) -> None:
         code, layout = self.code, self.layout
-        scope = self.root.child({TIME.name: t.spread_as_float()})
-        if self.algorithm.step is not None:
-            scope = scope.child({ETA.name: scope[from_sympy(self.algorithm.step)]})
+        scope = self.at_step(t)
         phase = t % layout.noise_period
         with code.when(phase.equals(0)), self.tiles():
             for name in self.algorithm.step_noise:
@@ -165,7 +168,8 @@ class _Writer:
             code.call(compiled, self.workspace, self.slot(source), self.slot(target))
         else:
             # At the snapshot itself the batch terms cancel, so the full gradient is used as it is.
-            at_snapshot = (t % self.entry("epoch")).equals(0 if is_first else -1)
+            at_snapshot = (t % self.entry("epoch")).equals(0)
+            at_snapshot &= is_first and source == X
             out = self.slot(target)
             with code.when(~at_snapshot):
                 self.draw_indices(self.entry("components"))

@@ -175,3 +175,15 @@ def test_svrg_counts_snapshots_and_both_batch_gradients(regression):
         regression, "svrg-ld", eta=0.1, beta=1, steps=11, batch=2, epoch=5, checkpoints=[0, 5, 11]
     )
     assert result.evaluations.tolist() == [0, 23 + 5 * 4, 3 * 23 + 11 * 4]
+
+
+def test_a_snapshot_stands_only_for_the_gradient_at_x():
+    equal_rows = objective("a*x^2/2", data={"a": [2.0, 2.0, 2.0]})
+    method = define_algorithm(
+        "elsewhere",
+        estimator="variance-reduced",
+        update=["x = grad(y)"],
+        state={"y": "5*eta"},
+        step="1/(t + 1)",
+    )
+    assert trajectory(equal_rows, method, eta=7, steps=1, x0=1).ravel().tolist() == [1, 10]

@@ -152,3 +152,44 @@ def test_errors_in_numpy_functions_reach_the_caller():
         simulate(FunctionObjective(np.sum, lambda x: 1 / 0, 2), "gd", eta=0.1, steps=10**9)
     with pytest.raises(InputError, match=r"gradient function returned .* shape \(\)"):
         simulate(FunctionObjective(np.sum, np.sum, 2), "gd", eta=0.1, steps=10)
+
+
+def random_formula(random, depth):
+    leaves = ["x1", "x2", "y", "dot(a, x)", "norm(x)", "sum(sin(j*x_j - b_j))", "2", "0.3", "pi"]
+    shapes = [
+        "({} + {})",
+        "({} - 3*{})",
+        "({}*{})",
+        "({}*{})",
+        "({}/(2 + {}^2))",
+        "({})^2",
+        "({})^3",
+        "max({}, {})",
+    ]
+    shapes += [
+        "sqrt(1 + {}^2)",
+        "log(3 + {}^2)",
+        "abs({})^1.7",
+        "sin({})",
+        "tanh({})",
+        "exp(-{}^2)",
+        "(1 + {}^2)^(-1/2)",
+    ]
+    if depth == 0:
+        return f"({random.choice(leaves)})"
+    return (
+        "("
+        + random.choice(shapes).format(
+            *(random_formula(random, random.integers(depth // 2, depth)) for _ in "ab")
+        )
+        + ")"
+    )
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_formulas_agree_with_their_numpy_form(seed):
+    text = random_formula(np.random.default_rng(seed), 5) + " + y*x3/7"
+    function = objective(text, dimension=3, data={"a": A, "b": B, "y": Y})
+    value, gradient = value_and_gradient(function, POINT)
+    expected = [function.value(POINT), *function.gradient(POINT)]
+    np.testing.assert_allclose([value, *gradient], expected, rtol=1e-9, atol=1e-12, err_msg=text)
