@@ -86,7 +86,7 @@ def scattered(dimension: int, count: int) -> np.ndarray:
     """Points in all directions at distances from 1e-6 to 1e9, densest near 1."""
     directions = np.random.default_rng(0).standard_normal((count, dimension))
     if dimension == 1:
-        directions = (-1.0) ** np.arange(count)[:, None]
+        directions[:, 0] = (-1.0) ** np.arange(count)
     radii = 2.0 ** (3 * np.sinh(np.linspace(-2.6, 3, count)))
     return directions * (radii / np.linalg.norm(directions, axis=1))[:, None]
 

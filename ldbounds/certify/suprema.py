@@ -75,7 +75,7 @@ def supremum(
     if tail.bound == math.inf and (heading := escape(target)) is not None:
         ray = f"t·({', '.join(f'{v:g}' for v in heading)})"
         towards = f"x → {'-' if heading[0] < 0 else ''}∞" if len(names) == 1 else f"t → ∞ along x = {ray}"
-        return Supremum(unbounded(f"it is unbounded as {towards}"), best.point)
+        return Supremum(unbounded(f"no bound holds as {towards}"), best.point)
     result = _searched(target, best, tail, cap, locate)
     # A bound on the tails that is not yet attained may be approached further out.
     for wider in (32, 1024) if len(names) == 1 and waves(node, names) and tail.radius < 2**20 else ():

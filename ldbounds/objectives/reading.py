@@ -97,6 +97,8 @@ class _Reader:
         expr = self._written_out(read(self.text, names=names, functions=_VECTOR_FUNCTIONS))
         self.variables = self._variables(expr)
         expr = self._resolved(expr, None)
+        if self.sums and INDEX.name in self.spellings and "j" in _WORD.findall(self.text):
+            raise InputError("A column called j clashes with the index of the vector form. Rename it.")
         arrays = self.data.load(
             *([self.spellings[n] for n in sorted(s)] for s in (self.scalars, self.vectors))
         )
@@ -191,8 +193,6 @@ class _Reader:
         subscripted = _SUBSCRIPTED.fullmatch(name)
         stem = subscripted[1] if subscripted and name not in self.spellings else name
         if stem in self.spellings or self.data.column(stem):
-            if stem == INDEX.name and self.sums:
-                raise InputError("A column called j clashes with the index of the vector form. Rename it.")
             is_vector = self.data.vector(self.spellings.setdefault(stem, stem))
             if is_vector and index is None:
                 raise InputError(

@@ -53,8 +53,8 @@ def test_values_and_derivatives(text, options, value):
     "text",
     ["log(3 + 2*exp(x))", "exp(2*x)/(3 + exp(x))^2", "log(exp(-(x - 2)^2) + exp(-(x + 2)^2)/3)",
      "x^2/(2 + 3*x^2)", "x/sqrt(5 + x^2)", "log(2 + x^4)", "log(1 + cosh(x))", "1/cosh(x)^2", "(x^2)^(1/3)",
-     "tan(x) + asinh(x) + erf(x) + atan(x)", "min(x, 1, x^2) + ceiling(x) + sign(x)", "2^(-x^2)", "log(cosh(x))",
-     "log(1 - 1/(1 + exp(-x)))", "acos(cos(x)/2) + asin(sin(x)/2)"],
+     "tan(x) + asinh(x) + erf(x) + atan(x)", "min(x, 1, x^2) + ceiling(x) + sign(x)", "2^(-x^2)",
+     "log(cosh(x))", "log(1 - 1/(1 + exp(-x)))", "acos(cos(x)/2) + asin(sin(x)/2)"],
 )  # fmt: skip
 def test_rewritten_forms_keep_their_value_and_do_not_overflow(text):
     function, truth = objective(text), evaluator(read(text))
@@ -96,6 +96,7 @@ def test_columns_called_e_or_x_are_not_misread():
         ("dot(a, x)", {"data": DATA, "dimension": 2}, "Sizes disagree"),
         ("dot(y, x)", {"data": DATA, "dimension": 2}, "single column"),
         ("(x - z)^2", {"data": DATA}, "no column 'z'"),
+        ("j*x1 + sum(j*x_j)", {"data": {"j": [1, 2]}, "dimension": 2}, "clashes with the index"),
         ("x^2", {"data": DATA}, "uses no column"),
         ("p*q*x", {"data": {"p": [1, 2], "q": [1]}}, "differ in length"),
         ("p*x", {"data": {"p": [1, np.nan]}}, "row 2, column 'p'"),
