@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ WINDOW_OBSERVATIONS = 2**18
 WIDE_TILE_DIMENSION = 4096
 """Above this, a wide tile's vectors fall out of the cache."""
 POLL_SECONDS = 0.1
+MAX_THREADS = 4096
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,19 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads start as needed, and stay, since starting one can outlast a run. A fork gets its own."""
+    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="ldbounds")
+
+
 def observations(plan: Plan, chains: int, threads: int | None, progress: Progress) -> Iterator[Observations]:
     """Run `chains` chains of a plan. With two methods, the values are the first's less the second's.
 
     How the chains are split into cohorts depends on the dimension alone, never on the machine, so that
     sums over them are made in one order everywhere.
     """
-    threads = available_threads() if threads is None else whole("threads", threads, 1, 4096)
+    threads = available_threads() if threads is None else whole("threads", threads, 1, MAX_THREADS)
     dimension = plan.objective.dimension
     cohort = min(chains, max(32, min(COHORT_CHAINS, COHORT_COORDINATES // dimension // 32 * 32)))
     target = jit.host()
@@ -57,25 +65,22 @@ def observations(plan: Plan, chains: int, threads: int | None, progress: Progres
     marks = np.concatenate([[0], plan.checkpoints]).astype(np.int64)
     window, steps = ensembles[0].window, max(1, int(marks[-1]))
 
-    with ThreadPoolExecutor(threads) as pool:
-        for first_chain in range(0, chains, cohort):
-            size = min(cohort, chains - first_chain)
+    for first_chain in range(0, chains, cohort):
+        size = min(cohort, chains - first_chain)
 
-            def report(before: int = first_chain, size: int = size) -> None:
-                mean_steps = sum(ensemble.steps_done() for ensemble in ensembles) / len(ensembles)
-                progress((before + size * mean_steps / steps) / chains, label)
+        def report(before: int = first_chain, size: int = size) -> None:
+            mean_steps = sum(ensemble.steps_done() for ensemble in ensembles) / len(ensembles)
+            progress((before + size * mean_steps / steps) / chains, label)
 
-            for ensemble in ensembles:
-                ensemble.restart(size)
-            for first in range(0, len(plan.checkpoints), window):
-                values, *others = (
-                    one.advance(marks[first : first + window + 1], pool, report) for one in ensembles
-                )
-                with np.errstate(all="ignore"):
-                    for other in others:
-                        values -= other
-                yield Observations(slice(first, first + window), values)
-                report()
+        for ensemble in ensembles:
+            ensemble.restart(size)
+        for first in range(0, len(plan.checkpoints), window):
+            values, *others = (one.advance(marks[first : first + window + 1], report) for one in ensembles)
+            with np.errstate(all="ignore"):
+                for other in others:
+                    values -= other
+            yield Observations(slice(first, first + window), values)
+            report()
 
 
 class _Ensemble:
@@ -146,18 +151,21 @@ class _Ensemble:
         # As a method, this keeps the memory alive even if a second Ctrl-C abandons the thread.
         self.kernel(workspace.address)
 
-    def advance(self, marks: np.ndarray, pool: ThreadPoolExecutor, report: Callable[[], None]) -> np.ndarray:
+    def advance(self, marks: np.ndarray, report: Callable[[], None]) -> np.ndarray:
         """Run from step marks[0] through the later marks. This thread only waits, so Ctrl-C reaches it."""
         self.next_tile[0] = 0
         for workspace in self.workspaces:
             workspace.set(marks=marks, mark_count=len(marks) - 1)
+        calls = []
         try:
-            calls = [pool.submit(self._run_kernel, workspace) for workspace in self.workspaces]
+            for workspace in self.workspaces:
+                calls.append(_pool(os.getpid()).submit(self._run_kernel, workspace))
             while wait(calls, POLL_SECONDS).not_done:
                 report()
         except BaseException:
             for workspace in self.workspaces:
                 workspace.set(stop=1)
+            wait(calls)
             raise
         if self.callback:
             self.callback.raise_any_error()

@@ -80,12 +80,12 @@ class Job:
         return Plan(
             objective=function,
             methods=tuple(self._method(algorithms.algorithm(one), components, dimension) for one in chosen),
-            start=_point("x0", self.x0, dimension),
+            start=point("x0", self.x0, dimension),
             chains=whole("chains", self.chains, 1, MAX_CHAINS),
             seed=whole("seed", self.seed, 0, 2**128),
             checkpoints=self._checkpoints(),
             quantities=quantities,
-            minimiser=_point("minimiser", self.minimiser if needs_minimiser else 0, dimension),
+            minimiser=point("minimiser", self.minimiser if needs_minimiser else 0, dimension),
         )
 
     def _quantities(self) -> tuple[str, ...]:
@@ -127,7 +127,7 @@ class Job:
                 raise InputError(
                     "Lipschitz sampling needs each coordinate's constant. Pass `coordinate_constants`."
                 )
-            constants = _point("coordinate_constants", self.coordinate_constants, dimension)
+            constants = point("coordinate_constants", self.coordinate_constants, dimension)
             if constants.min() < 0 or constants.max() == 0:
                 raise InputError("coordinate_constants must be at least 0, and not all 0.")
         return Method(algorithm, self._numbers(algorithm), components, dimension, batch, epoch, constants)
@@ -151,19 +151,20 @@ class Job:
         return np.array(numbers)
 
 
-def _point(name: str, given: Any, dimension: int) -> np.ndarray:
+def point(name: str, given: Any, dimension: int) -> np.ndarray:
+    """A finite vector, from its coordinates or from one number for all of them."""
     try:
-        point = np.array(given, dtype=float).ravel()
+        numbers = np.array(given, dtype=float).ravel()
     except (TypeError, ValueError):
         raise InputError(f"{name} is not a number or a list of numbers. Write it as in [1, -0.5].") from None
-    if point.size not in (1, dimension):
+    if numbers.size not in (1, dimension):
         raise InputError(
-            f"{name} has {point.size} numbers, but the objective has dimension {dimension}. "
+            f"{name} has {numbers.size} numbers, but the objective has dimension {dimension}. "
             "Give one for each coordinate, or one for all."
         )
-    if not np.isfinite(point).all():
+    if not np.isfinite(numbers).all():
         raise InputError(f"{name} must be finite.")
-    return np.broadcast_to(point, dimension).copy()
+    return np.broadcast_to(numbers, dimension).copy()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The record through which Python hands one thread's compiled code its numbers and arrays."""
 
 import ctypes
+import math
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ _PLACES = {name: place for place, name in enumerate(COUNTS | ARRAYS)}
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     raw = np.zeros(size + 8)
     start = -raw.ctypes.data % 64 // 8
     return raw[start : start + size].reshape(shape)

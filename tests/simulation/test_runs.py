@@ -2,7 +2,6 @@
 
 import re
 import signal
-import threading
 import time
 import tracemalloc
 
@@ -101,7 +100,6 @@ def test_ctrl_c_stops_a_long_run_within_a_second():
         if len(reports) == 2:
             signal.raise_signal(signal.SIGINT)
 
-    threads = threading.active_count()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -110,7 +108,9 @@ def test_ctrl_c_stops_a_long_run_within_a_second():
         signal.signal(signal.SIGINT, previous)
     assert time.monotonic() - reports[-1][1] < 1
     assert 0 < reports[-1][0] < 1
-    assert threading.active_count() <= threads
+    before = time.process_time()
+    time.sleep(0.2)
+    assert time.process_time() - before < 0.05, "the threads are still running"
 
 
 @pytest.mark.parametrize(

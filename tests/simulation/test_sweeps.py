@@ -84,11 +84,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bits(regression, tmp_path
 
         def kill_midway(fraction, label):
             if fraction > 0 and not killed:
-                killed.append(victim.pid)
+                killed.append(fraction)
                 psutil.Process(victim.pid).kill()
 
         remote = sweep(jobs, scheduler=cluster.scheduler_address, progress=kill_midway)
-        assert not psutil.pid_exists(killed[0])
+    assert killed[0] < 0.5
     assert as_json(remote) == as_json(sweep(jobs))
 
 
