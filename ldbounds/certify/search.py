@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -44,6 +44,18 @@ class Target:
         self._with_slopes = Program(self.clipped, *(derivative(node, name) for name in names))
         self.cost = self.rows * (len(self._value) + len(self._with_slopes))
 
+    @cached_property
+    def _higher(self) -> tuple[Program, Program]:
+        slope = derivative(self.node, self.names[0])
+        return Program(slope), Program(derivative(slope, self.names[0]))
+
+    def _centred_slope(self, boxes: Boxes, centres: np.ndarray, arithmetic: Intervals) -> Interval:
+        """g'(c) + g''(box)·(box - c), in one variable: far narrower where the terms of g' nearly cancel."""
+        (slope,) = self._run(self._higher[0], np.array([centres, centres]), arithmetic)
+        (bend,) = self._run(self._higher[1], boxes, arithmetic)
+        centred = iv.add(slope, iv.multiply(bend, iv.subtract(boxes, centres[None])))
+        return np.where(np.isfinite(bend).all(axis=0), centred, iv.WHOLE)
+
     def _run(self, program: Program, boxes: Boxes, arithmetic: Intervals) -> list[Interval]:
         at = {name: boxes[:, :, k, None] for k, name in enumerate(self.names)}
         return [np.broadcast_to(v, (2, boxes.shape[1], 1)) for v in program.run(arithmetic, at | self.data)]
@@ -58,14 +70,19 @@ class Target:
         values = self._value.run(floats, at | {name: column[0] for name, column in self.data.items()})[0]
         return np.broadcast_to(values, (len(points), 1))[:, 0]
 
-    def over(self, boxes: Boxes, arithmetic: Intervals = QUICK) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def over(
+        self, boxes: Boxes, flat: bool, arithmetic: Intervals = QUICK
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each box: an upper bound, the enclosure at its centre, and the signs of the slopes where known.
 
         The bound is the better of the plain one and the mean value form g(c) + Σ ∂g(box)·(box - c).
+        For a `flat` function the slope gets that form too.
         """
         centres = centres_of(boxes)
         central = self.at(centres, arithmetic)
         plain, *slopes = self._run(self._with_slopes, boxes, arithmetic)
+        if flat:
+            slopes = [iv.intersect(slopes[0], self._centred_slope(boxes, centres, arithmetic))]
         offsets = iv.subtract(boxes, centres[None])
         changes = (iv.multiply(slope, offsets[:, :, k, None]) for k, slope in enumerate(slopes))
         centred = reduce(iv.add, changes, central[..., None])
@@ -151,13 +168,13 @@ def maximise(
     dimension, radius = boxes.shape[2], boxes.max()
     live, bounds, floors = boxes[:, :0], np.empty(0), np.empty(0)
     finished: list[Boxes] = []
-    work = stale = 0
+    work, stale, flat = 0, 0, False
     for round_ in range(_ROUNDS):
-        upper, central, signs = target.over(boxes)
+        upper, central, signs = target.over(boxes, flat)
         before = best.enough
         best.update(centres_of(boxes), central[0])
         stale = 0 if best.value > before else stale + 1
-        work += boxes.shape[1] * target.cost
+        work += boxes.shape[1] * target.cost * (3 if flat else 1)
         # No upper bound can fall below the rounding error at a point.
         noise = np.where(np.isfinite(central).all(axis=0), 4 * central[1] - 3 * central[0], -np.inf)
         live = np.concatenate([live, boxes], axis=1)
@@ -177,6 +194,7 @@ def maximise(
         if not wanted.any() or work > _WORK or round_ == _ROUNDS - 1:
             break
         chosen = np.flatnonzero(wanted)
+        flat = flat or (dimension == 1 and len(chosen) > _ROUND_SIZE // 2)
         # A round costs the same for a few boxes as for a hundred, so cut a few boxes finely.
         parts = max(2, min(64, round((_ROUND_SIZE / (len(chosen) * target.rows)) ** (1 / dimension))))
         parts = max(parts, 4) if dimension == 1 else parts
@@ -191,7 +209,7 @@ def maximise(
     leaves = np.concatenate([*finished, live], axis=1)
     confirmed = leaves.shape[1] * target.rows <= _CONFIRMED
     if confirmed:
-        upper, _, signs = target.over(leaves, RIGOROUS)
+        upper, _, signs = target.over(leaves, flat, RIGOROUS)
         bounds = np.where(_leads_out(leaves, signs, radius), -np.inf, upper)
         live = leaves[:, (bounds >= best.value) & (bounds > -np.inf)]
     return Searched(float(bounds.max(initial=best.value)), live, confirmed)

@@ -124,6 +124,11 @@ def test_a_minimum_far_away():
     assert abs(found.point[0] - 40) < 1e-6 and found.radius < 1e-6
 
 
+def test_a_minimum_that_is_flat_because_its_terms_cancel():
+    found = certify.minimum(objective("x^2/2 - 10^6*log(cosh(x/1000))"))  # about x⁴/(12·10⁶)
+    assert_encloses(found.value, 0)
+
+
 def test_an_infimum_that_is_not_attained_has_no_minimiser():
     found = certify.minimum(objective("log(1 + exp(x))"))
     assert_encloses(found.value, 0)
