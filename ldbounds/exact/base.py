@@ -1,0 +1,69 @@
+"""What is known exactly about GLD, x <- x - eta grad F(x) + sqrt(2 eta/beta) xi, on one objective."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.exact.laws import Law
+from ldbounds.exact.measured import Measured, Unavailable
+from ldbounds.objectives import Objective
+from ldbounds.simulation.job import point
+
+METRICS = ("w2", "kl", "tv")
+MAX_STEPS = 10**300
+
+
+class Chain(ABC):
+    """mu is the chain's stationary law, and pi ∝ exp(-beta F) the diffusion's."""
+
+    objective: Objective
+    gap: Measured
+    """1 - |second eigenvalue|."""
+    discretisation_error: Measured
+    """I2 = E_mu F - E_pi F."""
+
+    @property
+    @abstractmethod
+    def stationary_law(self) -> Law:
+        """mu."""
+
+    def mixing_error(self, x0: ArrayLike, steps: Sequence[int]) -> list[Measured]:
+        """I1 = E F(X_k) - E_mu F for each k, from X_0 = x0."""
+        start, asked = point("x0", x0, self.objective.dimension), _whole(steps)
+        distinct = sorted(set(asked))
+        found = dict(zip(distinct, self._mixing_errors(start, distinct), strict=True))
+        return [found[k] for k in asked]
+
+    def distance(self, metric: str, x0: ArrayLike, steps: Sequence[int]) -> list[Measured]:
+        """W2, KL or total variation from the law of X_k to pi, for each k."""
+        if metric not in METRICS:
+            raise InputError(f"No metric '{metric}'. {did_you_mean(metric, METRICS)}")
+        start, asked = point("x0", x0, self.objective.dimension), _whole(steps)
+        distinct = sorted(set(asked))
+        if metric == "kl" and 0 in distinct:
+            raise Unavailable("the KL divergence of a point mass is infinite")
+        found = dict(zip(distinct, self._distances(metric, start, distinct), strict=True))
+        return [found[k] for k in asked]
+
+    @abstractmethod
+    def _mixing_errors(self, start: np.ndarray, steps: list[int]) -> list[Measured]:
+        """For increasing steps."""
+
+    @abstractmethod
+    def _distances(self, metric: str, start: np.ndarray, steps: list[int]) -> list[Measured]:
+        """For increasing steps."""
+
+
+def _whole(steps: Sequence[int]) -> list[int]:
+    return [step_count(k) for k in steps]
+
+
+def step_count(steps: float) -> int:
+    if isinstance(steps, int | float) and steps > MAX_STEPS:
+        raise InputError("steps is beyond the limit of 1e300. Give fewer.")
+    if not (isinstance(steps, int | float | np.number) and steps >= 0 and steps == int(steps)):
+        raise InputError(f"steps is {steps}. Give a whole number, 0 or more.")
+    return int(steps)

@@ -1,0 +1,89 @@
+"""W2, KL and total variation between two Gaussians, and between two laws on a line."""
+
+import math
+
+import numpy as np
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
+_MAX_RADIANS = 1e5  # of oscillation, summed over the distinct coordinates
+
+
+def gaussian_distance(
+    metric: str, variances: np.ndarray, squares: np.ndarray, ratios: np.ndarray, excesses: np.ndarray
+) -> tuple[float, float]:
+    """The distance from p to q = N(0, diag(variances)), and its error beyond rounding.
+
+    In units of q's variances, p has squared means `squares` and variances `ratios` = 1 + `excesses`.
+    Both forms are given so that neither a tiny variance nor a tiny difference is rounded away.
+    """
+    if metric == "w2":
+        return math.sqrt(variances @ (squares + (excesses / (1 + np.sqrt(ratios))) ** 2)), 0.0
+    if metric == "kl":
+        return float((squares + excesses - _log(ratios, excesses)).sum() / 2), 0.0
+    return _gaussian_variation(squares, ratios, excesses) if ratios.all() else (1.0, 0.0)
+
+
+def _log(ratios: np.ndarray, excesses: np.ndarray) -> np.ndarray:
+    return np.where(ratios < 0.5, np.log(ratios), np.log1p(np.maximum(excesses, -0.5)))
+
+
+def _gaussian_variation(squares: np.ndarray, ratios: np.ndarray, excesses: np.ndarray) -> tuple[float, float]:
+    """TV = (1/pi) ∫_0^∞ Re(1 - M(1/2 + it))/(1/4 + t^2) dt, where M(s) = ∫ p^s q^(1-s).
+
+    This is the Fourier transform of min(1, p/q). |M| falls with t, which bounds the part left out.
+    """
+    distinct, counts = np.unique([squares, ratios, excesses], axis=1, return_counts=True)
+    squares, ratios, excesses = distinct
+
+    def log_moment(t: np.ndarray) -> np.ndarray:
+        rest = 0.5 - 1j * t[..., None]
+        mixed = rest * excesses
+        log_mixed = np.log1p(2 * mixed.real + np.abs(mixed) ** 2) / 2 + 1j * np.angle(1 + mixed)
+        terms = rest * _log(ratios, excesses) - log_mixed - rest * (1 - rest) * squares / (1 + mixed)
+        return terms @ counts / 2
+
+    value, start, radians = 0.0, 0.0, 0.0
+    while True:
+        end = max(1.5 * start, 0.25)
+        logs = log_moment(np.linspace(start, end, 5))
+        change = float(np.abs(np.diff(logs)).sum())
+        beyond = 2 * math.atan2(0.5, start) / math.pi
+        error = beyond * math.exp(logs[0].real)
+        radians += change * len(counts)
+        if error <= 1e-13 * (value + beyond) or start > 1e18 or radians > _MAX_RADIANS + 500 * len(counts):
+            return min(value + beyond, 1.0), error + 1e-13 * value
+        edges = np.linspace(start, end, 2 + int(change / 8))
+        half = (edges[1] - edges[0]) / 2
+        t = edges[:-1, None] + half * (_NODES + 1)
+        value -= half * ((np.expm1(log_moment(t)).real / (0.25 + t**2)) @ _WEIGHTS).sum() / math.pi
+        start = end
+
+
+def line_distance(metric: str, points: np.ndarray, masses: np.ndarray, log_target: np.ndarray) -> float:
+    """The distance between two laws that are given by their masses in equal cells around increasing points.
+
+    KL has the accuracy of the trapezoid rule. The others err by the square of the cells' width.
+    """
+    target = np.exp(log_target)
+    if metric == "kl":
+        held = masses > 0
+        return float(masses[held] @ (np.log(masses[held]) - log_target[held]))
+    if metric == "tv":
+        difference = masses - target
+        before, after = difference[:-1], difference[1:]
+        crosses = before * after < 0
+        # Euler-Maclaurin's term for the kink of |p - q|, a fraction `place` of the way between two points.
+        jumps = np.abs(after - before)[crosses]
+        place = np.abs(before[crosses]) / jumps
+        return float(np.abs(difference).sum() + jumps @ (place**2 - place + 1 / 6)) / 2
+    width = np.diff(points).min()
+    first, second = np.cumsum(masses), np.cumsum(target)
+    levels = np.unique(np.concatenate([[0], first, second]).clip(0, min(first[-1], second[-1])))
+    lengths = np.diff(levels)
+    gaps = np.zeros((2, len(lengths)))
+    for sign, cumulative in ((1, first), (-1, second)):
+        cells = np.searchsorted(cumulative, levels[1:])
+        below = np.append(0, cumulative)[cells]
+        fractions = (np.stack([levels[:-1], levels[1:]]) - below) / (cumulative[cells] - below)
+        gaps += sign * (points[cells] + width * fractions)
+    return math.sqrt(lengths @ (gaps[0] ** 2 + gaps[0] * gaps[1] + gaps[1] ** 2) / 3)

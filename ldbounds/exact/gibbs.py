@@ -1,0 +1,217 @@
+"""The Gibbs law pi ∝ exp(-beta F) in one or two dimensions, by adaptive quadrature.
+
+Interval bounds first cut space into cells in which no well can hide. Nested Clenshaw-Curtis rules then
+refine each cell; they include its ends, so a kink cannot hide either.
+"""
+
+import math
+from functools import cache, cached_property, lru_cache, reduce
+
+import numpy as np
+
+from ldbounds import certify
+from ldbounds.errors import InputError
+from ldbounds.exact.landscape import Rays, lowest, no_gibbs_law
+from ldbounds.exact.laws import Density, Law
+from ldbounds.exact.measured import EPSILON, Measured, Unavailable
+from ldbounds.objectives import Objective
+
+_METHOD = "adaptive quadrature"
+_ORDER = 24
+_NEGLIGIBLE = 42.0  # a cell is dropped if its mass is below exp(-42) of the deepest well's
+_MAX_CELLS = 100_000
+_MAX_NODES = 4_000_000
+_MAX_WORK = 300_000_000  # nodes × rows
+
+
+@lru_cache(maxsize=64)
+def gibbs(objective: Objective, beta: float) -> "Gibbs":
+    if objective.dimension > 2:
+        raise Unavailable("F is neither quadratic nor separable, and has more than two dimensions")
+    return Gibbs(objective, beta)
+
+
+class Gibbs:
+    """Cells with quadrature nodes. Points are kept as offsets from the minimiser."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, objective: Objective, beta: float) -> None:
+        self.objective, self.beta, self.lowest = objective, beta, lowest(objective)
+        self._rounding = 8 * EPSILON * (4 + beta * abs(self.lowest.value.value))
+        if self._rounding > 1e-2:
+            raise Unavailable("beta F is too large for its changes to survive rounding")
+        self._refine(*self._partition())
+
+    def energy(self, offsets: np.ndarray) -> np.ndarray:
+        """beta (F - F*)."""
+        return self.beta * (self.objective.value(self.lowest.point + offsets) - self.lowest.value.value)
+
+    def _partition(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and half-widths of the cells that may hold mass."""
+        dimension = self.objective.dimension
+        rays = Rays.of(self.objective, 4.0 ** np.arange(-80, 81), 16)
+        energies = self.beta * (rays.values - self.lowest.value.value)
+        width = rays.radii[np.argmax((energies > 1).any(axis=0))] / 4
+        matters = (energies - dimension * np.log(rays.radii / width) < _NEGLIGIBLE).any(axis=0)
+        if matters[-1]:
+            raise no_gibbs_law(self.objective)
+        outermost = rays.radii[np.flatnonzero(matters).max(initial=0)] * (4**7 if dimension == 1 else 4**3)
+        radii = width * 4.0 ** np.arange(1, math.log(outermost / width, 4) + 1.5)
+        edges = np.concatenate([-radii[::-1], [0], radii])
+        places = np.indices([len(edges) - 1] * dimension).reshape(dimension, -1).T
+        centres, halves = (edges[places + 1] + edges[places]) / 2, np.diff(edges)[places] / 2
+        kept: list[tuple[np.ndarray, np.ndarray]] = []
+        examined = 0
+        while len(centres):
+            if (examined := examined + len(centres)) > min(
+                _MAX_CELLS, _MAX_WORK / 30 / self.objective.components
+            ):
+                raise Unavailable("F has too much fine structure for quadrature")
+            least, spread, bends = self._bounds(centres, halves)
+            empty = least - np.log(2 * halves / width).sum(axis=1) > _NEGLIGIBLE
+            plain = (spread < 1) | (bends.sum(axis=1) < 4) | (halves.max(axis=1) < 1e-3 * width)
+            kept.append((centres[plain & ~empty], halves[plain & ~empty]))
+            rest = ~plain & ~empty
+            axes = np.where(np.isfinite(bends).all(axis=1), bends.argmax(axis=1), halves.argmax(axis=1))
+            centres, halves = _split(centres[rest], halves[rest], axes[rest], 4)
+        return np.concatenate([cells[0] for cells in kept]), np.concatenate([cells[1] for cells in kept])
+
+    def _bounds(self, centres: np.ndarray, halves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """On each cell: a lower bound on the energy, its range, and its second-order term along each axis."""
+        middles = self.lowest.point + centres
+        try:
+            low, high = certify.ranges(self.objective, middles - halves, middles + halves, 0)
+            hessians = np.abs(certify.ranges(self.objective, middles - halves, middles + halves, 2)).max(
+                axis=0
+            )
+        except InputError:
+            raise Unavailable("the data have too many rows for quadrature") from None
+        bends = self.beta / 2 * halves * (hessians * halves[:, None, :]).sum(axis=2)
+        slopes = self.beta * (np.abs(self.objective.gradient(middles)) * halves).sum(axis=1)
+        by_taylor = self.energy(centres) - slopes - bends.sum(axis=1)
+        return (
+            np.fmax(self.beta * (low - self.lowest.value.value), by_taylor),
+            self.beta * (high - low),
+            bends,
+        )
+
+    def _refine(self, centres: np.ndarray, halves: np.ndarray) -> None:
+        dimension = self.objective.dimension
+        nodes, fine, coarse = _rules(dimension)
+        tolerance = max(1e-13 if dimension == 1 else 1e-11, self._rounding / 8)
+        allowed = min(_MAX_NODES, _MAX_WORK // self.objective.components) // len(nodes)
+        if len(centres) > allowed:
+            raise Unavailable("F has too much fine structure for quadrature")
+        kept, settled = [], 0.0
+        while len(centres):
+            energies = np.minimum(self.energy(centres[:, None] + halves[:, None] * nodes), 700)
+            if np.isnan(energies).any():
+                raise Unavailable("F cannot be evaluated at some points that have mass")
+            densities = np.exp(-energies) * halves.prod(axis=1, keepdims=True)
+            masses = densities @ fine
+            errors = np.abs(densities @ (coarse - fine).T) + np.abs(
+                (densities * energies) @ (coarse - fine).T
+            )
+            rough = errors.sum(axis=1) > tolerance * (settled + masses.sum())
+            allowed -= len(centres)
+            rough &= 2 * rough.sum() <= allowed and len(kept) < 60
+            kept.append((centres[~rough], halves[~rough], energies[~rough], densities[~rough]))
+            settled += masses[~rough].sum()
+            centres, halves = _split(centres[rough], halves[rough], errors[rough].argmax(axis=1), 2)
+        self.centres, self.halves, self._energies, densities = map(np.concatenate, zip(*kept, strict=True))
+        self.mass = settled
+        """The integral of exp(-energy)."""
+        self._densities = densities / settled
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """The nodes, of shape (cells, nodes, d)."""
+        return self.centres[:, None] + self.halves[:, None] * _rules(self.objective.dimension)[0]
+
+    def mean(self, values: np.ndarray) -> Measured:
+        """The expectation of a function given at the nodes."""
+        _, fine, coarse = _rules(self.objective.dimension)
+        mean = ((self._densities * values) @ fine).sum()
+        error = np.abs((self._densities * (values - mean)) @ (coarse - fine).T).sum()
+        size = ((self._densities * np.abs(values)) @ fine).sum()
+        return Measured(mean, 2 * error + (4 * self._rounding + 1e-13) * size, _METHOD)
+
+    @cached_property
+    def excess(self) -> Measured:
+        """E_pi F less the best value of the minimum, whose own error is not included."""
+        energy = self.mean(self._energies)
+        return Measured(energy.value, energy.error + self._rounding, _METHOD).times(1 / self.beta)
+
+    @cached_property
+    def width(self) -> float:
+        """A typical distance from the minimiser, which heavy tails do not sway."""
+        return math.exp(self.mean(np.log(np.linalg.norm(self.offsets, axis=2) + self.halves.min())).value)
+
+    @cached_property
+    def curvatures(self) -> tuple[float, float]:
+        """The extreme eigenvalues of the Hessian at a sample of the nodes."""
+        points = self.lowest.point + self.offsets[:, :: 1 if self.objective.dimension == 1 else 13]
+        hessians = self.objective.hessian(points.reshape(-1, self.objective.dimension))
+        values = np.linalg.eigvalsh(hessians[np.isfinite(hessians).all(axis=(1, 2))])
+        return float(values.min()), float(values.max())
+
+    def small_step_limit(self) -> Measured:
+        """(E ΔF - beta Cov(F, ΔF))/4, which by parts is beta E[|∇F|^2 (2 - energy + E energy)]/4."""
+        squares = (self.objective.gradient(self.lowest.point + self.offsets) ** 2).sum(axis=2)
+        squares = np.where(self._energies < 700, squares, 0)
+        limit = self.mean(squares * (2 - self._energies + self.beta * self.excess.value))
+        error = limit.error + self.beta * self.excess.error * self.mean(squares).value
+        return Measured(limit.value, error, _METHOD).times(self.beta / 4)
+
+    def distance_from(self, point: np.ndarray) -> Measured:
+        """W2 from a point mass: the root of E|X - point|^2."""
+        return self.mean(((self.lowest.point - point + self.offsets) ** 2).sum(axis=2)).root()
+
+    @cached_property
+    def law(self) -> Law:
+        """The mean and variance of each coordinate, and the density on a uniform grid."""
+        coordinates = np.moveaxis(self.offsets, 2, 0)
+        means = [self.mean(axis) for axis in coordinates]
+        variances = [
+            self.mean((axis - mean.value) ** 2) for axis, mean in zip(coordinates, means, strict=True)
+        ]
+        visible = self.offsets[self._energies < 25]
+        count = 1001 if self.objective.dimension == 1 else 101
+        axes = np.linspace(visible.min(axis=0), visible.max(axis=0), count).T
+        values = np.exp(-self.energy(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))) / self.mass
+        return Law(
+            self.lowest.point + [mean.value for mean in means],
+            np.array([variance.value for variance in variances]),
+            max(one.error for one in means + variances),
+            _METHOD,
+            (Density(tuple(range(len(axes))), tuple(axes + self.lowest.point[:, None]), values),),
+        )
+
+
+def _split(
+    centres: np.ndarray, halves: np.ndarray, axes: np.ndarray, parts: int
+) -> tuple[np.ndarray, np.ndarray]:
+    along = np.eye(centres.shape[1])[axes]
+    shifts = (2 * np.arange(parts) + 1) / parts - 1
+    children = centres + shifts[:, None, None] * along * halves
+    return children.reshape(-1, centres.shape[1]), np.tile(halves / np.where(along, parts, 1), (parts, 1))
+
+
+@cache
+def _rules(dimension: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes in [-1, 1]^d, their weights, and for each axis the weights that use half the nodes along it."""
+    line = -np.cos(np.pi * np.arange(_ORDER + 1) / _ORDER)
+    fine, half = _weights(line), np.zeros(_ORDER + 1)
+    half[::2] = _weights(line[::2])
+    nodes = np.stack(np.meshgrid(*[line] * dimension, indexing="ij"), axis=-1).reshape(-1, dimension)
+    rules = [
+        reduce(np.kron, [half if axis == halved else fine for axis in range(dimension)])
+        for halved in range(-1, dimension)
+    ]
+    return nodes, rules[0], np.array(rules[1:])
+
+
+def _weights(nodes: np.ndarray) -> np.ndarray:
+    """The weights that integrate every Legendre polynomial of degree below len(nodes)."""
+    polynomials = np.polynomial.legendre.legvander(nodes, len(nodes) - 1)
+    return np.linalg.solve(polynomials.T, 2 * np.eye(len(nodes))[0])

@@ -1,0 +1,184 @@
+"""GLD in one or two dimensions, on lattices that grow finer and wider until they agree."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ldbounds import certify
+from ldbounds.exact.base import Chain
+from ldbounds.exact.distances import line_distance
+from ldbounds.exact.gibbs import gibbs
+from ldbounds.exact.landscape import Basin, require_stable
+from ldbounds.exact.lattice import MAX_ENTRIES, Cloud, Lattice, too_large
+from ldbounds.exact.laws import Density, Law
+from ldbounds.exact.measured import EPSILON, Measured, Unavailable
+from ldbounds.objectives import Objective
+
+METHOD = "transfer operator on a grid"
+
+# By dimension: the first spacing in units of the noise, the first depth, and the agreement that is enough.
+_FIRST = {1: (0.8, 31.0, 1e-10), 2: (1.0, 20.0, 1e-6)}
+_REFINEMENT_ENTRIES = {1: 1_000_000, 2: MAX_ENTRIES}
+_SAFETY = 5.0  # a difference of grids can understate an error that shrinks only like the spacing
+_SLOW_APPROACH = 1000  # steps to come in from a far start, past which a wider lattice is quicker
+
+
+class GridChain(Chain):
+    """Each value comes from the finest lattice, and its error from the differences to the coarser ones."""
+
+    def __init__(self, objective: Objective, beta: float, eta: float) -> None:
+        self.objective, self._gibbs = objective, gibbs(objective, beta)
+        require_stable(objective, eta)
+        self._basin = Basin(objective, beta, eta, self._gibbs.width, self._curvatures())
+        self._lattices, self._discord = self._refined()
+        self._scale = abs(self._excess(self._lattices[-1])) + 1 / beta
+
+        gaps = [lattice.equilibrium[1] for lattice in self._lattices]
+        self.gap = _compared(gaps, self._lattices[-1].equilibrium[2] + (self._discord + 1e-11) * gaps[-1])
+        self.discretisation_error = _compared(
+            [self._excess(lattice) - self._gibbs.excess.value for lattice in self._lattices],
+            self._gibbs.excess.error + self._floor,
+        )
+
+    def _curvatures(self) -> tuple[float, float]:
+        """Quadrature sees every well that has mass. The certified smoothness covers those that have none."""
+        low, high = self._gibbs.curvatures
+        if self.objective.dimension == 1 and (bound := certify.smoothness(self.objective)).certified:
+            return low, bound.low if bound.low > 1.1 * max(high, -low) else high
+        return low, high
+
+    def _excess(self, lattice: Lattice) -> float:
+        return lattice.equilibrium[0] @ (lattice.values - self._gibbs.lowest.value.value)
+
+    def _refined(self) -> tuple[list[Lattice], float]:
+        """The last two lattices, or three if they never agreed, and their relative disagreement."""
+        spacing, depth, enough = _FIRST[self.objective.dimension]
+        spacing *= self._basin.sigma / self._basin.stretch
+        lattices = [Lattice(self._basin, spacing, depth), Lattice(self._basin, spacing / 1.15, depth + 5)]
+        if lattices[-1].entries > MAX_ENTRIES:
+            raise too_large()
+        while (discord := self._disagreement(*lattices[-2:])) > enough:
+            finer = Lattice(self._basin, lattices[-1].spacing / 1.4, min(lattices[-1].depth + 4, 60))
+            if (
+                lattices[-1].entries * 1.4 ** (3 * self.objective.dimension - 1)
+                > _REFINEMENT_ENTRIES[self.objective.dimension]
+            ):
+                if discord > (0.02 if len(lattices) > 2 else 1e-4):
+                    raise Unavailable("the grids do not converge: F has features far narrower than a step")
+                return lattices[-3:], discord
+            lattices.append(finer)
+        return lattices[-2:], discord
+
+    def _disagreement(self, coarse: Lattice, fine: Lattice) -> float:
+        """In E_mu F and the gap; and in E_pi F against quadrature, which shows features that both missed."""
+        beta, excess = self._basin.beta, self._gibbs.excess
+        heights = fine.values - self._gibbs.lowest.value.value
+        weights = np.exp(-beta * (heights - heights.min()))
+        missed = abs(weights @ heights / weights.sum() - excess.value) - excess.error
+        moved = abs(self._excess(fine) - self._excess(coarse)) - excess.error
+        (_, first, _), (_, second, unsure) = coarse.equilibrium, fine.equilibrium
+        if not second > 0:
+            raise Unavailable("the spectral gap is lost in rounding")
+        scale = self._excess(fine) + 1 / beta
+        return max(missed / scale, moved / scale, (abs(first - second) - 2 * unsure) / second, 0.0)
+
+    @property
+    def _floor(self) -> float:
+        """The error that grids may share, in a value of F."""
+        rounding = 1e-13 * (1 + len(self._lattices[-1].indices) / 1000)
+        return (self._discord + rounding) * self._scale + 8 * EPSILON * abs(self._gibbs.lowest.value.value)
+
+    @cached_property
+    def stationary_law(self) -> Law:
+        summaries = []
+        for lattice in self._lattices:
+            masses, points = lattice.equilibrium[0], lattice.positions(lattice.indices)
+            summaries.append(np.array([masses @ points, masses @ (points - masses @ points) ** 2]))
+        mean, variance = summaries[-1]
+        error = _SAFETY * np.ptp(summaries, axis=0).max() + (self._discord + 1e-11) * np.abs(summaries).max()
+        low, high = lattice.indices.min(axis=0), lattice.indices.max(axis=0)
+        values = np.zeros(high - low + 1)
+        values[tuple((lattice.indices - low).T)] = masses / lattice.spacing ** len(low)
+        corners = zip(lattice.positions(low), lattice.positions(high), values.shape, strict=True)
+        axes = tuple(np.linspace(*corner) for corner in corners)
+        return Law(mean, variance, float(error), METHOD, (Density(tuple(range(len(low))), axes, values),))
+
+    def _covering(self, start: np.ndarray) -> list[Lattice]:
+        """The lattices, widened to hold the start if it would take many steps to come in from there."""
+        value = float(self.objective.value(start))
+        with np.errstate(all="ignore"):
+            descent = self._basin.eta * (self.objective.gradient(start) ** 2).sum()
+        if self.objective.dimension > 1 or not value - self._basin.top > _SLOW_APPROACH * descent / 4:
+            return self._lattices
+        if self._lattices[0].is_inside(np.array([value]), np.ones(1)):
+            return self._lattices
+        wider = [replace(lattice, basin=self._basin.reaching(value)) for lattice in self._lattices]
+        return wider if wider[-1].entries <= MAX_ENTRIES else self._lattices
+
+    def _mixing_errors(self, start: np.ndarray, steps: list[int]) -> list[Measured]:
+        results = []
+        if steps[:1] == [0]:
+            height = float(self.objective.value(start)) - self._gibbs.lowest.value.value
+            values = [height - self._excess(lattice) for lattice in self._lattices]
+            results.append(_compared(values, self._floor + 8 * EPSILON * abs(height)))
+        if later := steps[len(results) :]:
+            runs = [[law[1:] for law in lattice.laws(start, later)] for lattice in self._covering(start)]
+            for row in zip(*runs, strict=True):
+                value, error = row[-1]
+                error += self._floor + (self._discord + 1e-12) * abs(value)
+                results.append(_compared([value for value, _ in row], error))
+        return results
+
+    def _distances(self, metric: str, start: np.ndarray, steps: list[int]) -> list[Measured]:
+        if self.objective.dimension > 1:
+            raise Unavailable("distances between laws on a grid are computed in one dimension only")
+        results = []
+        if steps[:1] == [0]:
+            results.append(self._gibbs.distance_from(start) if metric == "w2" else Measured(1, 0, METHOD))
+        later = steps[len(results) :]
+        runs = [self._distances_on(lattice, metric, start, later) for lattice in self._covering(start)]
+        for row in zip(*runs, strict=True):
+            results.append(_compared([value for value, _ in row], row[-1][1]))
+        return results
+
+    def _distances_on(
+        self, lattice: Lattice, metric: str, start: np.ndarray, steps: list[int]
+    ) -> list[tuple[float, float]]:
+        """The last step is taken onto a much finer lattice, which interpolates the law exactly."""
+        before = [(start[None], np.ones(1), 0.0)] if steps[:1] == [1] else []
+        if earlier := [k - 1 for k in steps if k > 1]:
+            for cloud, _, error in lattice.laws(start, earlier):
+                before.append((lattice.positions(cloud.indices), cloud.masses, error))
+        refinement = 2 * max(2, math.ceil(1500 / len(lattice.indices)))
+        support = np.arange(lattice.indices.min() * refinement, lattice.indices.max() * refinement + 1)
+        results = []
+        for points, masses, error in before:
+            cloud = lattice.advance(points, masses, refinement)
+            fine, coarse = (
+                self._to_gibbs(metric, cloud, support, lattice.spacing / refinement, stride)
+                for stride in (1, 2)
+            )
+            # An error e in the masses, moved across the grid, can add e × its length^2 to W2^2.
+            slack = self._discord + 1e-11 + error * self._basin.beta
+            if metric == "w2":
+                length = len(lattice.indices) * lattice.spacing
+                slack = math.sqrt(fine**2 + slack * length**2 / 16) - fine
+            results.append((fine, 2 * abs(fine - coarse) + slack))
+        return results
+
+    def _to_gibbs(self, metric: str, cloud: Cloud, support: np.ndarray, spacing: float, stride: int) -> float:
+        indices = np.union1d(cloud.indices, support)
+        masses = np.zeros(len(indices))
+        masses[np.searchsorted(indices, cloud.indices[:, 0])] = cloud.masses
+        kept = indices % stride == 0
+        offsets, masses = spacing * indices[kept], masses[kept]
+        log_target = -self._gibbs.energy(offsets[:, None])
+        log_target -= math.log(np.exp(log_target).sum())
+        return line_distance(metric, offsets, masses / masses.sum(), log_target)
+
+
+def _compared(values: Sequence[float], error: float) -> Measured:
+    return Measured(values[-1], _SAFETY * np.ptp(values) + error, METHOD)
