@@ -2,6 +2,7 @@
 
 from ldbounds.exact.base import Chain
 from ldbounds.exact.chains import chain, gibbs_law, model_error, point_distance, small_step_limit
+from ldbounds.exact.decomposition import Decomposition, decompose
 from ldbounds.exact.laws import Density, Law
 from ldbounds.exact.linear import moments
 from ldbounds.exact.measured import Measured, Unavailable
@@ -9,12 +10,14 @@ from ldbounds.exact.worst_case import WorstCase, worst_case
 
 __all__ = [
     "Chain",
+    "Decomposition",
     "Density",
     "Law",
     "Measured",
     "Unavailable",
     "WorstCase",
     "chain",
+    "decompose",
     "gibbs_law",
     "model_error",
     "moments",

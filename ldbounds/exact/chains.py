@@ -24,7 +24,7 @@ from ldbounds.simulation.job import point
 Parts = list[tuple[Objective, list[int]]]
 
 
-def _positive(name: str, number: float) -> float:
+def positive(name: str, number: float) -> float:
     if not (isinstance(number, Real) and 1e-100 <= number <= 1e100):
         raise InputError(f"{name} is {number}. Give a positive number, from 1e-100 to 1e100.")
     return float(number)
@@ -42,7 +42,7 @@ def _parts(objective: Objective) -> Parts:
 
 def model_error(objective: Objective, beta: float) -> Measured:
     """I3 = E_pi F - min F."""
-    beta = _positive("beta", beta)
+    beta = positive("beta", beta)
     if parts := _parts(objective):
         return total(model_error(part, beta).times(len(places)) for part, places in parts)
     if is_quadratic(objective):
@@ -54,7 +54,7 @@ def model_error(objective: Objective, beta: float) -> Measured:
 
 def small_step_limit(objective: Objective, beta: float) -> Measured:
     """The limit of I2·beta/eta as eta -> 0."""
-    beta = _positive("beta", beta)
+    beta = positive("beta", beta)
     if parts := _parts(objective):
         return total(small_step_limit(part, beta).times(len(places)) for part, places in parts)
     if is_quadratic(objective):
@@ -65,7 +65,7 @@ def small_step_limit(objective: Objective, beta: float) -> Measured:
 
 def gibbs_law(objective: Objective, beta: float) -> Law:
     """pi."""
-    beta = _positive("beta", beta)
+    beta = positive("beta", beta)
     if parts := _parts(objective):
         return _product([gibbs_law(part, beta) for part, _ in parts], parts)
     if is_quadratic(objective):
@@ -85,7 +85,7 @@ def point_distance(objective: Objective, beta: float, x0: ArrayLike) -> Measured
 @lru_cache(maxsize=256)
 def chain(objective: Objective, beta: float, eta: float) -> Chain:
     """GLD on this objective. Raises InputError if it is unstable, and Unavailable if no method applies."""
-    beta, eta = _positive("beta", beta), _positive("eta", eta)
+    beta, eta = positive("beta", beta), positive("eta", eta)
     if parts := _parts(objective):
         return ProductChain(objective, parts, [chain(part, beta, eta) for part, _ in parts])
     if is_quadratic(objective):

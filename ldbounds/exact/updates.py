@@ -7,9 +7,8 @@ from typing import Any
 import sympy
 
 from ldbounds.algorithms import ETA, POSITION, TIME, Algorithm
-from ldbounds.algorithms.symbols import is_noise
 from ldbounds.exact.measured import Unavailable
-from ldbounds.formulas import evaluator
+from ldbounds.formulas import evaluator, symbol
 
 ONES = sympy.S.One
 """The key of the vector of ones, which a constant term multiplies."""
@@ -29,7 +28,7 @@ class LinearUpdate:
     def __init__(self, algorithm: Algorithm) -> None:
         self._algorithm = algorithm
         self.kept = [POSITION, *dict(algorithm.state)]
-        self.noises = sorted(filter(is_noise, algorithm.symbols), key=str)
+        self.noises = [symbol(name) for name in sorted({*algorithm.step_noise, *algorithm.start_noise})]
         self.estimates = sum(one.kind == "estimate" for one in algorithm.operations)
         self._vectors = {*self.kept, *self.noises, *(one.target for one in algorithm.operations)}
         if any(one.kind == "total" for one in algorithm.operations):
@@ -37,7 +36,7 @@ class LinearUpdate:
         self._lines = [(one, self._terms(one.expr)) for one in algorithm.operations]
         self._firsts = [(name, self._terms(first)) for name, first in algorithm.state]
         self._schedule = None if algorithm.step is None else evaluator(algorithm.step)
-        self.varies = algorithm.step is not None or TIME in algorithm.symbols
+        self.varies = algorithm.step is not None or any(one.expr.has(TIME) for one in algorithm.operations)
         lines = [*self._lines, *self._firsts]
         self.has_constant = any(vector is ONES for _, terms in lines for vector, _ in terms)
 

@@ -1,0 +1,73 @@
+"""`ldbounds decompose`: the true terms of GLD's optimisation error."""
+
+from typing import Annotated
+
+import typer
+
+from ldbounds.cli import options
+
+
+def command(
+    objective: options.Objective,
+    beta: Annotated[float, typer.Option("--beta", help="Inverse temperature.")],
+    eta: Annotated[float, typer.Option("--eta", help="Step size.")],
+    steps: Annotated[float, typer.Option("--steps", metavar="N", help="k, as in 100 or 1e12.")],
+    x0: Annotated[
+        str, typer.Option("--x0", metavar="LIST", help="The start: one number, or one for each coordinate.")
+    ] = "0",
+    algorithm: Annotated[
+        str, typer.Option("--algorithm", metavar="NAME", help="sgld or svrg-ld adds its gap to GLD.")
+    ] = "gld",
+    batch: Annotated[int | None, typer.Option("--batch", help="Rows a step (default 1).")] = None,
+    epoch: Annotated[
+        int | None, typer.Option("--epoch", help="Steps between snapshots (default n/batch).")
+    ] = None,
+    replacement: Annotated[
+        bool, typer.Option("--replacement", help="Draw batches with replacement.")
+    ] = False,
+    distances: Annotated[
+        bool, typer.Option("--distances", help="Add W2, KL and total variation to pi.")
+    ] = False,
+    laws: Annotated[bool, typer.Option("--laws", help="Print JSON with the densities of mu and pi.")] = False,
+    seed: Annotated[int, typer.Option("--seed", help="For terms that have to be sampled.")] = 0,
+    effort: Annotated[float, typer.Option("--effort", help="Multiplies the work spent on sampling.")] = 1.0,
+    dimension: options.Dimension = None,
+    data: options.Data = None,
+    features: options.Features = None,
+    as_json: options.Json = False,
+) -> None:
+    """The true I1, I2, I3 and spectral gap of GLD, each with its error and method.
+
+    Example: ldbounds decompose double-well --beta 4 --eta 0.05 --x0 1 --steps 100
+    """
+    from dataclasses import replace
+
+    from ldbounds import algorithms, objectives
+    from ldbounds.errors import InputError
+    from ldbounds.exact import decompose
+
+    method = algorithms.algorithm(algorithm)
+    if replacement and not method.draws_batches:
+        raise InputError(f"{method.name} draws no batch of rows. Remove --replacement.")
+    function = objectives.objective(
+        objective, dimension=dimension, data=data, features=options.assignments(features, "--features")
+    )
+    with options.progress_bar() as progress:
+        result = decompose(
+            function,
+            beta=beta,
+            eta=eta,
+            steps=steps,  # type: ignore[arg-type]
+            x0=options.numbers(x0, "--x0"),
+            algorithm=replace(method, replacement=True) if replacement else method,
+            batch=batch,
+            epoch=epoch,
+            distances=distances,
+            seed=seed,
+            effort=effort,
+            progress=progress,
+        )
+    if laws:
+        options.print_json(result.to_json(densities=True))
+    else:
+        options.show(result, as_json)
