@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from ldbounds.formulas.to_sympy import symbol
 
 __all__ = [
-    "Condition", "Evaluation", "Formula", "Macros", "canonical_name", "enclose", "evaluate",
-    "evaluator", "name_latex", "parse", "read", "read_conditions", "read_macros", "symbol", "to_latex", "to_text",
-    "with_order", "with_schedule",
+    "Condition", "Evaluation", "Formula", "Macros", "canonical_name", "enclose", "evaluate", "evaluator",
+    "name_latex", "parse", "read", "read_conditions", "read_macros", "symbol", "to_latex", "to_text", "with_order",
+    "with_schedule",
 ]  # fmt: skip
 
 # From the lightest to the heaviest; the last two import sympy.

@@ -32,6 +32,11 @@ def tamed(x: Real) -> Real:
     return arb(x) if type(x) is fmpq and x.height_bits() > _EXACT_BITS + ctx.prec else x
 
 
+def sole_integer(x: arb) -> fmpz | None:
+    """The one integer in a ball, if there is one and it is short. Arb aborts when asked for a huge one."""
+    return x.unique_fmpz() if abs(x) < arb(2) ** (_EXACT_BITS + ctx.prec) else None
+
+
 def _require(holds: bool, fails: bool, why: str) -> None:
     """For balls, a comparison and its opposite can both be false."""
     if not holds:
@@ -71,7 +76,7 @@ def log(x: Real, base: Real | None = None) -> Real:
         return log1p(x - 1) if type(x) is fmpq and abs(x - 1) < fmpq(1, 2) else arb(x).log()
     ratio = divide(log(x), log(base))
     if type(x) is type(base) is fmpq and type(ratio) is arb:
-        whole = ratio.unique_fmpz()
+        whole = sole_integer(ratio)
         if whole is not None and power(base, fmpq(whole)) == x:
             return fmpq(whole)
     return ratio
@@ -90,8 +95,8 @@ def power(x: Real, y: Real) -> Real:
         _require(y > 0, y < 0, "division by zero")
         return fmpq(0)
     may_be_whole = type(y) is arb and y.contains_integer()
-    if may_be_whole and y.is_exact() and abs(y) < _LARGEST_EXPONENT:
-        return _integer_power(x, y.unique_fmpz())
+    if may_be_whole and y.is_exact() and (whole := sole_integer(y)) is not None:
+        return _integer_power(x, whole)
     if not x > 0:
         _require(
             x >= 0 and y > 0, x < 0 and not may_be_whole, "a root or fractional power of a negative number"
@@ -116,7 +121,7 @@ def _integer_power(x: Real, n: fmpz) -> Real:
         return x
     if type(x) is fmpq and x.height_bits() * n <= _EXACT_BITS + ctx.prec:
         return x ** int(n)
-    if not x != 0:  # a ball around zero, where Arb's own power is undefined or too wide
+    if type(x) is arb and x.contains(0):  # Arb's own power is undefined or too wide here
         reach = arb(_integer_power(x.abs_upper(), n))
         return reach.union(-reach) if n % 2 else reach.union(arb(0)).nonnegative_part()
     if n < 1024 and abs(x) < _LARGEST_EXPONENT:
@@ -138,7 +143,8 @@ def _rounding(method: str) -> Callable[[Real], Real]:
         if type(x) is fmpq:
             return fmpq(getattr(x, method)())
         ball = getattr(x, method)()
-        return fmpq(ball.unique_fmpz()) if ball.is_exact() and abs(ball) < _LARGEST_EXPONENT else ball
+        whole = sole_integer(ball) if ball.is_exact() else None
+        return ball if whole is None else fmpq(whole)
 
     return rounded
 

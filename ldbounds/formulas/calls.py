@@ -118,7 +118,8 @@ class CallReader(OperandReader):
         index = first = last = None
         while self.token.text in ("_", "^"):
             if self.take().text == "^":
-                last = self.argument()
+                is_bare = self.token.kind in ("word", "name") and index is None  # as in \sum^T_{t=1}
+                last = named(self.take().text) if is_bare else self.argument()
             else:
                 index, first, last = self._range(last)
         start = self.token.start

@@ -79,7 +79,7 @@ def evaluate(
 ) -> Evaluation:
     r"""The value of `formula` to `digits` significant digits.
 
-    `at` gives each symbol a number or a formula, which may use the other symbols and the index of a sum, as in
+    `at` gives each symbol a number, or a formula in the other symbols and the index of a sum, as in
     `{r"\eta_t": "1/sqrt(t)"}`. Decimals are exact: 0.1 is 1/10.
     """
     if not 1 <= digits <= MAX_DIGITS:

@@ -49,7 +49,8 @@ class Condition:
     up_to_constant: bool = False
     trees: tuple[Node, Node] | None = field(default=None, repr=False, compare=False)
 
-    def _sides(self) -> list[Node]:
+    @property
+    def sides(self) -> list[Node]:
         """As the author wrote them, unless `left` or `right` has been replaced since."""
         sides = (self.left, self.right)
         is_current = self.trees and tuple(map(to_expr, self.trees)) == sides
@@ -57,12 +58,12 @@ class Condition:
 
     @property
     def text(self) -> str:
-        return f" {'≲' if self.up_to_constant else self.relation} ".join(map(tree_text, self._sides()))
+        return f" {'≲' if self.up_to_constant else self.relation} ".join(map(tree_text, self.sides))
 
     @property
     def latex(self) -> str:
         sign = r"\lesssim" if self.up_to_constant else self.relation.replace("<=", r"\le")
-        return f" {sign} ".join(map(tree_latex, self._sides()))
+        return f" {sign} ".join(map(tree_latex, self.sides))
 
 
 def with_order(latex: str, order: str | None) -> str:
@@ -80,9 +81,9 @@ def parse(
 ) -> Formula:
     """Read plain text or LaTeX.
 
-    `names` are the symbols known to exist: they settle whether `mk` is m*k, and whether `e` is Euler's number.
-    With `strict`, any other symbol is an error. `functions` gives the arity of further functions, which become
-    undefined sympy functions.
+    `names` are the symbols known to exist: they settle whether `mk` is m*k, and whether `e` is a constant.
+    With `strict`, any other symbol is an error. `functions` gives the arity of further functions, which
+    become undefined sympy functions.
     """
     reading = Reading(text, names, strict, macros, functions)
     tree, order = reading.formula()

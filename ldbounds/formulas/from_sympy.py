@@ -51,7 +51,7 @@ def _rank(factor: Expr) -> tuple[int, object]:
     if factor.is_number and not factor.is_Function:
         return 0, factor.sort_key()
     if base.is_Symbol and exponent != sympy.S.Half:
-        is_constant = base.name.split("_")[0] in ("C", "c")
+        is_constant = base.name == "C" or base.name.startswith(("C_", "c_"))
         return 1 if is_constant else 2 if base.name.split("_")[0] in LETTERS else 3, base.name
     if isinstance(factor, sympy.exp):
         return 6, factor.sort_key()

@@ -10,8 +10,10 @@ MAX_FILE_BYTES = 8 * 2**20
 
 _TOKEN = re.compile(r"\\[A-Za-z@]+|\\.|#[1-9]|\s+|.", re.DOTALL)
 _COMMENT = re.compile(r"(\\.)|%[^\n]*\n?[ \t]*", re.DOTALL)
-_COMMANDS = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand"}
-_SIZES = {f"\\{size}" for size in ("big", "Big", "bigg", "Bigg")}
+_DEFINING = re.compile(
+    r"\\((re)?newcommand|providecommand|g?def|let|Declare(RobustCommand|MathOperator|PairedDelimiter))\b"
+)
+_FIXED = {r"\left", r"\right", r"\sqrt", r"\frac", r"\begin", r"\end", r"\label", r"\item"}
 # A macro that is the argument of one of these is the whole argument, however many tokens it becomes.
 _ARGUMENT_COUNTS = {r"\sqrt": 1, **{f"\\{kind}frac": 2 for kind in ("", "d", "t", "c", "s", "nice")}}
 
@@ -130,11 +132,20 @@ def without_comments(latex: str) -> str:
 
 def read_macros(preamble: str) -> Macros:
     """The macros that a LaTeX preamble defines. Everything else in it is ignored."""
-    stream = _Stream(without_comments(preamble))
-    definitions: dict[str, Macro] = {}
+    return take_macros(without_comments(preamble), Macros())[0]
+
+
+def take_macros(text: str, earlier: Macros) -> tuple[Macros, str]:
+    """`earlier` with the macros that `text` defines, and the rest of `text`."""
+    if not _DEFINING.search(text):
+        return earlier, text
+    stream = _Stream(text)
+    definitions = dict(earlier.definitions)
+    rest = []
     while stream.stack:
         command = stream.stack.pop()
-        if command not in _COMMANDS and command not in _OTHER_COMMANDS:
+        if not _DEFINING.fullmatch(command):
+            rest.append(command)
             continue
         stream.accept("*")
         name = "".join(stream.argument()).strip()
@@ -142,16 +153,12 @@ def read_macros(preamble: str) -> Macros:
         if macro and name.startswith("\\") and not (command == r"\providecommand" and name in definitions):
             definitions[name] = macro
     # Authors redefine these for looks, as in \let\oldsqrt\sqrt; their meaning stays.
-    return Macros({name: macro for name, macro in definitions.items() if name not in _FIXED})
-
-
-_OTHER_COMMANDS = {r"\def", r"\gdef", r"\let", r"\DeclareMathOperator", r"\DeclarePairedDelimiter"}
-_FIXED = {r"\left", r"\right", r"\sqrt", r"\frac", r"\begin", r"\end", r"\label", *_SIZES}
+    return Macros({name: macro for name, macro in definitions.items() if name not in _FIXED}), "".join(rest)
 
 
 def _definition(command: str, stream: _Stream, earlier: dict[str, Macro]) -> Macro | None:
     """The macro whose name was just read; None if it is of a kind that cannot be expanded here."""
-    if command in _COMMANDS:
+    if command.lower().endswith("command"):
         arity = "".join(stream.optional() or "0").strip()
         default = stream.optional()
         body = tuple(stream.argument())
@@ -169,7 +176,7 @@ def _definition(command: str, stream: _Stream, earlier: dict[str, Macro]) -> Mac
         target = stream.argument()
         return earlier.get("".join(target), Macro(tuple(target)))
     parameters = []
-    while stream.stack and not stream.next_is("{") and stream.stack:
+    while not stream.next_is("{") and stream.stack:
         parameters.append(stream.stack.pop())
     body = tuple(stream.argument())
     is_delimited = parameters != [f"#{i + 1}" for i in range(len(parameters))]

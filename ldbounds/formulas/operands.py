@@ -45,7 +45,7 @@ _REMEDIES = {sign: remedy for remedy, signs in _UNSUPPORTED.items() for sign in 
 
 
 class OperandReader(SymbolReader, ABC):
-    """The part of the parser that reads operands. `functions` gives the arity of the caller's own functions."""
+    """The part of the parser that reads operands. `functions` gives the arity of further functions."""
 
     def __init__(self, source: str, known: Collection[str], functions: Mapping[str, int]) -> None:
         super().__init__(source, {*known, *functions})
@@ -134,6 +134,8 @@ class OperandReader(SymbolReader, ABC):
             return self._named()
         if token.text in BRACKETS:
             return self._group()
+        if token.text == "<" and "dot" in self.functions:
+            return self.applied("dot", self.enclosed((">",)), token)
         if token.text in FENCES:
             return self._fence()
         if self.accept(r"\frac"):
@@ -178,7 +180,7 @@ class OperandReader(SymbolReader, ABC):
                 raise self.error("LaTeX takes only the first digit here. Put the number in braces.")
             return number(self.take().text)
         self.descend()
-        argument = self.operand()
+        argument = self._named(may_be_called=False) if starts_symbol(token) else self.operand()
         self.depth -= 1
         return argument
 
@@ -259,7 +261,7 @@ class OperandReader(SymbolReader, ABC):
             raise self.error("only the Euclidean norm is supported. Write this one as a sum.", token)
         return call("norm", inside)
 
-    def _named(self) -> Node:
+    def _named(self, may_be_called: bool = True) -> Node:
         """A symbol, a constant, or a function that is spelled with letters."""
         token = self.token
         spelling = self.symbol()
@@ -271,7 +273,7 @@ class OperandReader(SymbolReader, ABC):
             return self.function(name, token)
         if name in ("e", "pi") and spelling.font != r"\mathit" and (spelling.font or name not in self.known):
             return EULER if name == "e" else PI
-        if opens and self.token.text != "{":
+        if opens and may_be_called and self.token.text != "{":
             self._refuse_call(spelling, token)
         self.places.setdefault(name, token)
         if _OWN_STYLE.fullmatch(typed := self.source[token.start : self.previous.end]):

@@ -149,7 +149,7 @@ class _Latex:
         power = self.script(exponent)
         if re.fullmatch(r"\\mathrm\{\w+\}", power):  # alone, it would read as a label
             power = f"{{{power}}}"
-        if base.kind == "call" and base.text == "log" and exponent.kind != "neg":
+        if base.kind == "call" and base.text in ("log", "sin", "cos", "tan") and exponent.kind != "neg":
             return self._call(base, f"^{{{power}}}")
         latex = self.show(base)
         if base.kind == "symbol":

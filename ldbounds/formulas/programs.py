@@ -40,10 +40,12 @@ class Watcher:
         if value != 0:
             mantissa, exponent = value.mid().man_exp()
             self.span = max(self.span, abs(int(exponent) + mantissa.bit_length()))
+        elif 0 < value.rad() < arb(2) ** (-64 * ctx.prec):  # an underflow, and no zero
+            self.span = MAX_BITS
         if (
             self.snapping
             and value.rad() < arb(2) ** (-ctx.prec // 2)
-            and (whole := value.unique_fmpz()) is not None
+            and (whole := arithmetic.sole_integer(value)) is not None
         ):
             self.snapped = self.snapped or not value.is_exact()
             return fmpq(whole)

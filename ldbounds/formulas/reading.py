@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from ldbounds.errors import InputError, did_you_mean
-from ldbounds.formulas.macros import Macros
+from ldbounds.formulas.macros import Macros, take_macros
 from ldbounds.formulas.operands import ORDERS
 from ldbounds.formulas.parser import Parser
 from ldbounds.formulas.spelling import canonical_name, starts_symbol
+from ldbounds.formulas.tokens import MAX_CHARACTERS, too_long
 from ldbounds.formulas.tree import Node, free_names
 from ldbounds.formulas.vocabulary import BRACKETS
 
@@ -36,14 +37,17 @@ class Reading:
     ) -> None:
         if not isinstance(text, str):
             raise InputError(f"A formula must be text, not {type(text).__name__}. Put it in quotes.")
-        expand = macros.expand if macros else str
+        if len(text) > MAX_CHARACTERS:
+            raise too_long()
+        macros, text = take_macros(text, macros or Macros())
+        expand = macros.expand
         self.names = dict.fromkeys(canonical_name(expand(name)) for name in names)
         self.strict = strict
         self.parser = Parser(expand(text), self.names, functions)
         for token in self.parser.tokens:
             if token.text in ("\a", "\b"):
                 raise self.parser.error(
-                    "a backslash has become a control character. Use single quotes in TOML, r'...' in Python.",
+                    "a backslash became a control character. Use single quotes in TOML, r'...' in Python.",
                     token,
                 )
 

@@ -56,7 +56,9 @@ class SymbolReader(Cursor):
         word = token.text
         if len(word) > _LONGEST_WORD:
             raise self.error(f"a name may have at most {_LONGEST_WORD} characters. Put * between factors.")
-        if len(word) > 1 and not self._is_whole(word):
+        if re.fullmatch(r"log_\d+|(sum|prod)_[a-z]", word) and word not in self.known:
+            self.split(word.index("_"))
+        elif len(word) > 1 and not self._is_whole(word):
             self.split(self._first_name_in_latex(word) if self.is_latex else self._first_name_in_text(word))
         self.replace(self.token._replace(kind="name"))
 
@@ -207,7 +209,7 @@ class SymbolReader(Cursor):
         return length if re.fullmatch(r"\( \w+ \)", text) else 0
 
     def _superscript(self, spelling: Spelling) -> bool:
-        """Take the label out of a superscript, or move a power behind a subscript. False if neither is there."""
+        """Take the label out of a superscript, and say if there was one. A power moves behind a subscript."""
         if length := self._label_length(1):
             self.take()
             parts = [self.take() for _ in range(length)]

@@ -36,7 +36,7 @@ class _Budget:
         cls.left -= terms
         if cls.left < 0:
             raise InputError(
-                f"A sum needs more than the limit of {MAX_TERMS:,} separate terms. Use fewer, or a closed form."
+                f"A sum needs over the limit of {MAX_TERMS:,} separate terms. Use fewer, or a closed form."
             )
 
 
@@ -100,7 +100,7 @@ def _block(term: Node, index: str, values: Values, first: int, last: int, scale:
         return None
     finally:
         ctx.cap = outer_cap
-    # The sum of ((i - centre)/reach)^k is zero for odd k, and 2 B_{k+1}(reach + 1)/((k + 1) reach^k) for even k.
+    # ((i - centre)/reach)^k sums to 0 for odd k, and to 2 B_{k+1}(reach + 1)/((k + 1) reach^k) for even k.
     total = sum(
         narrow[k] * (2 * _bernoulli(k + 1)(reach + 1) / ((k + 1) * reach**k)) for k in range(0, order, 2)
     )
@@ -154,9 +154,9 @@ def _series(node: Node, index: str, at: arb_series, values: Values) -> arb_serie
 
 
 def _nonzero(x: arb_series) -> arb_series:
-    if not x[0] != 0:
-        raise Imprecise
-    return x
+    if x[0] != 0:
+        return x
+    raise Imprecise
 
 
 def _positive(x: arb_series) -> arb_series:

@@ -144,14 +144,16 @@ def _decomposed(kind: str, text: str) -> str:
     return plain if plain[0].isalpha() or "FULLWIDTH" in description else text
 
 
+def too_long() -> InputError:
+    return InputError(f"The formula is longer than the limit of {MAX_CHARACTERS:,} characters. Split it.")
+
+
 class Cursor:
     """A position in the tokens of one formula."""
 
     def __init__(self, source: str) -> None:
         if len(source) > MAX_CHARACTERS:
-            raise InputError(
-                f"The formula is longer than the limit of {MAX_CHARACTERS:,} characters. Split it."
-            )
+            raise too_long()
         self.source = source
         self.tokens = tokenize(source)
         while self.tokens and self.tokens[-1].text in (".", ",", ";"):
