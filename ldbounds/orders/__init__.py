@@ -8,6 +8,6 @@ from ldbounds.orders.solver import least_error, solve
 from ldbounds.orders.statements import Direction, Inequality, Step
 
 __all__ = [
-    "Comparison", "Direction", "Inequality", "Judgement", "Ranking", "Regime", "Solution", "Step", "Territory",
-    "cheapest_where", "compare", "judge", "least_error", "simplify", "solve",
+    "Comparison", "Direction", "Inequality", "Judgement", "Ranking", "Regime", "Solution", "Step",
+    "Territory", "cheapest_where", "compare", "judge", "least_error", "simplify", "solve",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Orders in normal form: the least of some branches, each the largest of some terms, under side conditions."""
+"""Orders in normal form: a minimum of branches, each a maximum of terms under side conditions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

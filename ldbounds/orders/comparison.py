@@ -55,7 +55,7 @@ class Comparison(Result):
 def compare(
     a: str | Expr, b: str | Expr, *, large: Names = (), small: Names = (), where: Conditions = ()
 ) -> Comparison:
-    """Whether a = O(b) once every `large` symbol is large and every `small` one small, whatever their ratios."""
+    """Whether a = O(b) once each `large` symbol is large and each `small` one small, in any proportion."""
     try:
         return _compare(*_setting([a, b], large, small, where))
     except Undecided as obstacle:
@@ -91,7 +91,7 @@ def _compare(reducer: Reducer, formulas: Sequence[Expr]) -> Comparison:
 def simplify(
     expression: str | Expr, *, large: Names = (), small: Names = (), where: Conditions = (), logs: bool = True
 ) -> Expr:
-    """A formula of the same order, without constants and dominated terms; and without logarithms, if not `logs`."""
+    """The same order without constants or dominated terms; and without logarithms, unless `logs`."""
     try:
         reducer, (expr,) = _setting([expression], large, small, where)
         order = reducer.order(expr)

@@ -15,8 +15,8 @@ Conditions = tuple[Monomial, ...]
 def cover(scale: Scale, region_at: Callable[[Vector], Conditions | None]) -> None:
     """Call `region_at` until the regions that it returns cover the domain.
 
-    It returns a region that holds the point, or None if the point is not generic. A gap would border on a wall of
-    some region, so the domain is covered once every wall is covered by regions that reach beyond it.
+    It returns a region that holds the point, or None if the point is not generic. A gap would border on a
+    wall of some region, so the domain is covered once each wall is covered by regions that reach beyond it.
     """
     domain, generator = scale.everywhere(), random.Random(0)
     found: list[Conditions] = []

@@ -23,7 +23,7 @@ def tuning_of(piece: Piece, problem: Problem) -> dict[Symbol, Expr]:
 
 
 def derivation(problem: Problem, cells: Sequence[Cell[Piece]], cost: Expr) -> tuple[Step, ...]:
-    """The rows; then, for each regime, the lower bound that they multiply to and the tuning that attains it."""
+    """The rows; then, for each regime, the lower bound that they multiply to and a tuning that meets it."""
     steps: list[Step] = []
     numbers: dict[Row, int] = {}
     for program in dict.fromkeys(cell.owner.program for cell in cells):

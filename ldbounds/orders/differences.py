@@ -104,7 +104,11 @@ def _expanded_size(expr: Expr) -> int:
         return sum(map(_expanded_size, expr.args))
     if expr.is_Mul:
         return prod(map(_expanded_size, expr.args))
-    return _expanded_size(expr.base) ** int(expr.exp) if expr.is_Pow and expr.exp > 1 else 1
+    return (
+        _expanded_size(expr.base) ** int(expr.exp)
+        if expr.is_Pow and expr.exp.is_Rational and expr.exp > 1
+        else 1
+    )
 
 
 def complement(base: Expr) -> Expr:

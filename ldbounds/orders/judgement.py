@@ -1,6 +1,6 @@
 """A stated cost or tuning, against the bound that it is meant to follow from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ from ldbounds.results import Result
 
 @dataclass(frozen=True)
 class Judgement(Result):
-    """The status is "regime" if the statement holds throughout some regime of the solution, and fails elsewhere."""
+    """The status "regime" means that it holds throughout some regime of the solution, but not in all."""
 
     status: Literal["follows", "loose", "regime", "fails", "undecided"]
     reason: str
@@ -166,14 +166,21 @@ class _Trial:
         return self.scale.everywhere().meet(c.without_logs() for c in region.conditions) is not None
 
     def _holds(self) -> tuple[tuple[Inequality, ...], ...]:
-        parts: Iterable[Region | None] = (
-            region.meet([_without_absorbed(one.value / other.value)])
-            for one, other, region in overlaps(self.scale.everywhere(), self.derived.cells, self.claim)
+        """Where the statement holds. Parameters that a factor exp(O(d)) absorbs are taken as fixed."""
+        absorbed = {s for a in self.scale.atoms if a.kind is Kind.ANY_EXP for s in a.exponent.free_symbols}
+
+        def visible(monomial: Monomial) -> Monomial:
+            return monomial.part(lambda a, _: not (a.base.free_symbols | a.exponent.free_symbols) & absorbed)
+
+        domain = self.scale.everywhere()
+        parts = (
+            domain.meet(map(visible, (*region.conditions, one.value / other.value)))
+            for one, other, region in overlaps(domain, self.derived.cells, self.claim)
         )
         return tuple(inequalities(r.conditions) for r in merged([p for p in parts if p]) if self._is_wide(r))
 
     def _improvement(self) -> tuple[Direction, Regime] | None:
-        """A direction in which the best tuning costs less than is claimed, in the regime with the fewest limits."""
+        """A direction in which the best tuning beats the claim, in the regime with the fewest limits."""
         found = []
         for one, other, region in excesses(self.scale, self.claim, self.best.cells):
             for ray in rays_of(region):
@@ -184,12 +191,6 @@ class _Trial:
                     found.append((Direction.of(ray), Regime.of(other, self.scale, self.problem)))
                     break
         return min(found, key=lambda pair: len(pair[1].limits), default=None)
-
-
-def _without_absorbed(ratio: Monomial) -> Monomial:
-    """Without a factor exp(O(d)) of the claim, and without the factors in d that it absorbs."""
-    absorbed = {name for a in ratio.powers if a.kind is Kind.ANY_EXP for name in a.exponent.free_symbols}
-    return ratio.part(lambda atom, _: not (atom.base.free_symbols | atom.exponent.free_symbols) & absorbed)
 
 
 def _cell_along(optimum: Optimum, ray: Ray) -> Cell | None:

@@ -45,14 +45,14 @@ class Outcome:
     """Rows that hold together in order, but with no room for their constants."""
     exact_logs: bool
     steep: list[tuple[Row, Monomial]]
-    """Where such a monomial is O(1), only a cost above every power could make up for the row's exponential."""
+    """Where the monomial is O(1), only a cost above every power could make up for the row's exponential."""
 
 
 def explore(program: Program, scale: Scale) -> Outcome:
     """Cover the domain with pieces and with regions in which the program is infeasible.
 
-    A logarithm of tuned symbols starts as 1, which can only lower the cost. It is then raised to the logarithm of
-    the tuning found, until that no longer changes it.
+    A logarithm of tuned symbols starts as 1, which can only lower the cost. It is then raised to the
+    logarithm of the tuning found, until that no longer changes it.
     """
     program = replace(program, rows=tuple(row for row in program.rows if not _is_trivial(row.monomial)))
     logs = _tuned_logs(row.monomial for row in program.rows)
@@ -108,7 +108,8 @@ def _divides_by_log(monomial: Monomial) -> bool:
 def _expanded(monomial: Monomial, values: dict[Atom, list[Monomial]]) -> list[Monomial]:
     logs = [atom for atom in monomial.powers if atom in values]
     return [
-        monomial.substitute(dict(zip(logs, picks, strict=True))) for picks in choices(*map(values.get, logs))
+        monomial.substitute(dict(zip(logs, picks, strict=True)))
+        for picks in choices(*(values[log] for log in logs))
     ]
 
 

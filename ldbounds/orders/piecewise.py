@@ -69,8 +69,8 @@ def overlaps(
 def formula(scale: Scale, cells: Sequence[Cell[Owner]]) -> Expr:
     """One formula, in min and max, that has the order of every cell's value on that cell.
 
-    A continuous function is the least, over its cells, of the largest of the values that are at most its own on
-    that cell. At a jump, a cell's value gets a penalty that is 0 until the cell's conditions fail.
+    A continuous function is the least, over its cells, of the largest of the values that are at most its own
+    on that cell. At a jump, a cell's value gets a penalty that is 0 until the cell's conditions fail.
     """
     pairs = located(scale, cells)
     values = list(dict.fromkeys(cell.value for cell, _ in pairs))
@@ -79,19 +79,24 @@ def formula(scale: Scale, cells: Sequence[Cell[Owner]]) -> Expr:
         return all(_reaches(region, group, cell.value) for cell, region in pairs)
 
     groups: list[list[Monomial]] = []
-    guarded: list[Expr] = []
+    jumps: list[tuple[Monomial, Region, set[Monomial]]] = []
     for cell, region in pairs:
         below = [value for value in values if region.implies(value / cell.value)]
         if any(set(group) <= set(below) for group in groups):
             continue
-        if is_upper_bound(below):
-            for value in below.copy():
-                if len(below) > 1 and is_upper_bound([other for other in below if other != value]):
-                    below.remove(value)
-            groups.append(below)
-        else:
-            excess = sympy.Max(0, *(c.expr - 1 for c in region.conditions), evaluate=False)
-            guarded.append(cell.value.expr + largest(values) * excess)
+        if not is_upper_bound(below):
+            jumps.append((cell.value, region, set(below)))
+            continue
+        for value in below.copy():
+            if len(below) > 1 and is_upper_bound([other for other in below if other != value]):
+                below.remove(value)
+        groups.append(below)
+    jumps = [jump for jump in jumps if not any(set(group) <= jump[2] for group in groups)]
+    guarded = [
+        value.expr + largest(values) * sympy.Max(0, *(c.expr - 1 for c in region.conditions), evaluate=False)
+        for value in values
+        for region in merged([region for own, region, _ in jumps if own == value])
+    ]
     options = [*map(largest, groups), *guarded]
     return sympy.Min(*options, evaluate=False) if options[1:] else options[0]
 

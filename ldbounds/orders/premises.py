@@ -21,9 +21,9 @@ class Premises:
         self._below_one: dict[Expr, bool] = {}
         self._given = {condition.left / condition.right for condition in where}
         for condition in where:
-            if condition.right.is_number and condition.right <= 1:
+            if condition.right.is_Number and condition.right <= 1:
                 self._below_one[condition.left] = True
-            elif condition.left.is_number and condition.left >= 1:
+            elif condition.left.is_Number and condition.left >= 1:
                 self._below_one[condition.right] = False
             elif condition.relation != "=":
                 self._below_one[condition.left / condition.right] = True
@@ -42,7 +42,7 @@ class Premises:
             self.state(f"{to_text(low)} <= {to_text(high)}, which {to_text(source)} needs")
 
     def below_one(self, constant: Expr) -> bool | None:
-        return bool(constant < 1) if constant.is_number else self._below_one.get(constant)
+        return (constant - 1).is_negative if constant.is_number else self._below_one.get(constant)
 
     def guess_side(self, base: Expr, below: bool, is_constant: bool, source: Expr) -> None:
         if is_constant:

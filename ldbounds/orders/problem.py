@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import sympy
 from sympy import Expr, Symbol
@@ -15,9 +16,9 @@ MAX_TUNED = 12
 MAX_PARAMETERS = 12
 MAX_CONDITIONS = 100
 
-Name = str | Symbol
-Names = Name | Iterable[Name]
-Conditions = str | Iterable[str | Condition]
+Name: TypeAlias = str | Symbol
+Names: TypeAlias = Name | Iterable[Name]
+Conditions: TypeAlias = str | Iterable[str | Condition]
 
 
 @dataclass(frozen=True)

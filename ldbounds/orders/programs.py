@@ -113,7 +113,7 @@ class _Case:
 
 
 def _vanishing_cases(case: _Case, reducer: Reducer) -> Iterator[_Case]:
-    """For each difference that gains from being small: the case in which it is 0 or, failing that, nearly 0."""
+    """For each difference that gains from being small, the case in which it is 0, or else nearly 0."""
     for parts, expr in list(reducer.vanishing.items()):
         slack = Dummy("slack")
         found = near_zero(parts, [name for name in case.problem.tune if name not in case.slacks], slack)

@@ -40,7 +40,7 @@ class Ranking(Result):
     ) -> list[tuple[str, Expr, list[tuple[float, float]]]]:
         """The method, its order and the corners of each region, with the other parameters held fixed.
 
-        An axis is the logarithm of a large parameter, or of the reciprocal of a small one, to any common base.
+        An axis is the logarithm of a large parameter, or of the reciprocal of a small one.
         """
         axes = []
         for name in (*read_symbols(x), *read_symbols(y)):

@@ -1,4 +1,4 @@
-"""Exact growth along a ray, on which each parameter is a power of t. Failing directions are confirmed here."""
+"""Exact growth along a ray, where each parameter is a power of t. It confirms failing directions."""
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -15,21 +15,22 @@ STILL: Growth = (0,) * DEPTH
 
 
 class Ray:
-    """Each large parameter is t^power and each small one t^-power, as t grows. A power of 0 holds it fixed."""
+    """Each large parameter is t^power and each small one t^-power, as t grows. Power 0 holds it fixed."""
 
     def __init__(self, powers: dict[Atom, int]) -> None:
         self.powers = powers
 
     def sign(self, monomial: Monomial) -> int | None:
-        """1 if the monomial tends to infinity, -1 if to 0, 0 if it is of order 1, and None if that is unknown."""
+        """1 if the monomial tends to infinity, -1 if to 0, 0 if it is of order 1; None if unknown."""
         steep: dict[Growth, set[bool]] = {}
         for atom, power in monomial.powers.items():
             if atom.kind in EXPONENTIALS:
                 size = self._largest(atom.argument)
-                if size is None or (size > STILL and (size[0] == 0 or atom.kind is Kind.ANY_EXP)):
+                if size is None or (size > STILL and size[0] == 0):
                     return None
                 if size > STILL:
-                    steep.setdefault(size, set()).add(power > 0)
+                    rises = {True, False} if atom.kind is Kind.ANY_EXP else {power > 0}
+                    steep.setdefault(size, set()).update(rises)
         growth = self._growth(monomial.part(lambda atom, _: atom.kind not in EXPONENTIALS))
         if growth is None or (steep and len(steep[max(steep)]) > 1):
             return None
@@ -71,9 +72,9 @@ def rays_of(region: Region) -> Iterator[Ray]:
     scale = region.scale
     atoms = list(scale.parameters.values())
     edges: dict[tuple[int, ...], None] = {}
-    for ray in region.cone.rays:
-        if top := max(ray[: len(atoms)], default=0):
-            shares = [Fraction(entry, top).limit_denominator(1000) for entry in ray[: len(atoms)]]
+    for edge in region.cone.rays:
+        if top := max(edge[: len(atoms)], default=0):
+            shares = [Fraction(entry, top).limit_denominator(1000) for entry in edge[: len(atoms)]]
             multiple = lcm(*(share.denominator for share in shares))
             edges[tuple(int(share * multiple) for share in shares)] = None
     centre = primitive([sum(column) for column in zip(*edges, strict=True)])

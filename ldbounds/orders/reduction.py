@@ -177,7 +177,7 @@ class Reducer:
         return not given and not self._negligible(parts.minus, parts.plus)
 
     def _difference(self, expr: Expr, power: Power, signed: bool) -> Order:
-        """A sum with negative terms. If it is `signed` it must not be negative; otherwise its size is meant."""
+        """A sum with negative terms: one that cannot be negative if `signed`, or else its absolute value."""
         parts = cancelled(expr, self.is_constant)
         written = Difference.as_written(expr)
         if not parts.sure and self._negligible(written.minus, written.plus):
@@ -288,6 +288,8 @@ class Reducer:
         coefficient, size = exponent.as_coeff_Mul(rational=True)
         power *= fraction(coefficient)
         tuned = self.is_tuned(base) or self.is_tuned(size)
+        if self.is_constant(base):
+            self.premises.positive_constant(base)
         below = self._below_one(base)
         if below is None:
             if not tuned and not self.is_constant(base):

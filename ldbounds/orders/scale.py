@@ -1,7 +1,7 @@
 """The domain of the parameters, and its regions.
 
 In logarithms a monomial is a linear form, and "m = O(1)" is a half-space. Logarithms and exponentials of
-parameters are coordinates of their own, tied to the parameters by relations that are true for all large values,
+parameters are coordinates of their own, tied to the parameters by relations that hold for all large values,
 such as log(n)^N = O(n). So what holds on the cone is true, though not every point of the cone is attained.
 """
 
@@ -199,7 +199,7 @@ class Region:
         return all(value <= 0 for value in self.cone.values(self.scale.form(condition)))
 
     def narrow(self, condition: Monomial) -> "Region":
-        """The part in which `condition` holds, even if it is only a face. It is not listed in `conditions`."""
+        """The part in which `condition` holds, even if only a face. It is not listed in `conditions`."""
         return Region(self.scale, self.cone.cut(self.cone.values(self.scale.form(condition))), self._walls)
 
     def meet(self, conditions: Iterable[Monomial]) -> "Region | None":

@@ -1,8 +1,8 @@
 """An exact simplex method for linear programs whose right-hand sides are linear in parameters.
 
-The program is: minimise c.x subject to a_i.x + b_i.p <= 0 for each row i, with x free and p the parameters. The
-tableau is that of its dual, whose constraints y >= 0, sum y_i a_i = -c do not depend on p. So the first phase
-runs once, and each new p starts from the last basis. Entries are integers over one common denominator.
+The program is: minimise c.x subject to a_i.x + b_i.p <= 0 for each row i, with x free and p the parameters.
+The tableau is that of its dual, whose constraints y >= 0, sum y_i a_i = -c do not depend on p. So the first
+phase runs once, and each new p starts from the last basis. Entries are integers over one common denominator.
 """
 
 from collections.abc import Sequence

@@ -24,15 +24,15 @@ Values = Mapping[str, str | float]
 
 @overload
 def solve(
-    error: str | Expr, *, target: str | Expr, tune: Names, cost: str | Expr, large: Names = (), small: Names = (),
-    where: Conditions = (), at: None = None, integer: Names = (),
+    error: str | Expr, *, target: str | Expr, tune: Names, cost: str | Expr, large: Names = (),
+    small: Names = (), where: Conditions = (), at: None = None, integer: Names = (),
 ) -> Solution: ...  # fmt: skip
 
 
 @overload
 def solve(
-    error: str | Expr, *, target: str | Expr, tune: Names, cost: str | Expr, large: Names = (), small: Names = (),
-    where: Conditions = (), at: Values, integer: Names = (),
+    error: str | Expr, *, target: str | Expr, tune: Names, cost: str | Expr, large: Names = (),
+    small: Names = (), where: Conditions = (), at: Values, integer: Names = (),
 ) -> "Tuned": ...  # fmt: skip
 
 
@@ -50,9 +50,9 @@ def solve(
 ) -> "Solution | Tuned":
     """Minimise `cost` over the symbols in `tune`, subject to error <= target and `where`.
 
-    The answer is an order in the `large` and `small` symbols; every other symbol is a positive constant. If none
-    is named small, a target's only symbol is. With numbers for the other symbols in `at`, the answer is a number.
-    Symbols in `integer` are whole numbers, which for an order only means that they are at least 1.
+    The answer is an order in the `large` and `small` symbols; every other symbol is a positive constant. If
+    none is named small, a target's only symbol is. With numbers for the other symbols in `at`, the answer is
+    a number. Symbols in `integer` are whole numbers, which for an order only means that they are at least 1.
     """
     tuned, whole = read_symbols(tune), read_symbols(integer)
     if at is not None:

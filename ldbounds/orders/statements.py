@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from sympy import Expr, Symbol
 
 from ldbounds.formulas import symbol, to_latex, to_text
-from ldbounds.orders.monomials import Monomial
+from ldbounds.orders.monomials import ONE, Monomial
 from ldbounds.orders.rays import Ray
 
 _RELATIONS = {r"\lesssim": "≲", r"\gtrsim": "≳", r"\asymp": "≍", "=": "="}
@@ -24,25 +24,21 @@ class Inequality:
     @classmethod
     @lru_cache(maxsize=4096)
     def of(cls, condition: Monomial) -> "Inequality":
-        """condition = O(1), with the tuned symbols or else the first parameter alone on one side."""
-        if condition.is_tuned:
-            tuned = condition.part(lambda atom, _: atom.is_tuned)
-            side = tuned.numerator() if tuned.numerator().powers else tuned
+        """condition = O(1), with the tuned symbols, or else one parameter, alone on one side."""
+        subject = condition.part(lambda atom, _: atom.is_tuned)
+        if subject.powers:
+            at_most = subject.numerator() != ONE
+            subject = subject.numerator() if at_most else subject**-1
         elif condition.powers:
             first = min(condition.powers, key=lambda a: (a.key[:2], abs(condition.powers[a]), a.key))
             condition **= 1 / abs(Fraction(condition.powers[first]))
-            side = condition.part(lambda atom, _: atom == first)
-            if first.exponent == -1:
-                return cls._ordered(side**-1, condition / side, condition.powers[first] < 0)
+            subject = Monomial({first: -1 if first.exponent == -1 else 1})
+            at_most = condition.powers[first] == subject.powers[first]
         else:
-            side = condition
-        if all(power > 0 for power in side.powers.values()):
-            return cls._ordered(side, side / condition, True)
-        return cls._ordered(side**-1, condition / side, False)
-
-    @classmethod
-    def _ordered(cls, subject: Monomial, other: Monomial, at_most: bool) -> "Inequality":
-        return cls(subject.expr, other.expr) if at_most else cls(other.expr, subject.expr)
+            at_most = True
+        if at_most:
+            return cls(subject.expr, (subject / condition).expr)
+        return cls((subject * condition).expr, subject.expr)
 
     @cached_property
     def text(self) -> str:
