@@ -1,0 +1,120 @@
+"""Testing a bound on sweeps of objectives that meet its assumptions."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ldbounds.checks import units
+from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.comparison import TIGHT, Comparison, breaks, is_vacuous, refutation
+from ldbounds.checks.findings import Evidence, Verdict
+from ldbounds.checks.measuring import Diverged, Lab
+from ldbounds.checks.points import name_of, unspecified
+from ldbounds.checks.sweeps import Curve
+from ldbounds.checks.tracks import SCALES, Track, follow
+from ldbounds.checks.unspecified import judge_constants
+from ldbounds.checks.wording import counted, number
+from ldbounds.papers import Claim, Paper
+
+RESCALINGS = [1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e3]
+
+
+def check_bound(paper: Paper, claim: Claim, curves: Sequence[Curve], lab: Lab) -> Evidence:
+    """Measure the claim's quantity along each curve, and set the bound beside it."""
+    assert claim.quantity
+    if not curves:
+        return Evidence(
+            method="measurement",
+            verdict=Verdict.UNDECIDED,
+            summary="No built-in objective could be shown to meet the assumptions.",
+            remedy="Add one under [objectives].",
+        )
+    has_constants = bool(unspecified(paper, claim))
+    if has_constants and units.can_rescale(paper, claim):
+        first_of_sweep = {curve.sweep: curve for curve in reversed(curves)}.values()
+        curves = [
+            *curves,
+            *(
+                Curve(c.sweep, c.source, c.base, key, list(RESCALINGS))
+                for c in first_of_sweep
+                for key in SCALES
+            ),
+        ]
+    # Half of the error level is left for the search.
+    tests = 2 * sum(len(curve.values) for curve in curves)
+    tracks = follow(lab, curves, claim.quantity, tests)
+    skipped = [one for track in tracks if track.curve.key not in SCALES for one in track.skipped]
+    if not any(track.samples for track in tracks):
+        return _nothing_measured(tracks, skipped)
+    try:
+        evidence, comparison = (
+            judge_constants(paper, claim, tracks, lab, tests)
+            if has_constants
+            else _judge(paper, claim, tracks, lab)
+        )
+    except Skipped as reason:
+        return _nothing_measured(tracks, [reason])
+
+    failing = [
+        t
+        for t in tracks
+        if not has_constants and any(s.measured.low > comparison.bounds[s] for s in t.samples)
+    ]
+    evidence.figures = comparison.figures(failing[:1]) + evidence.figures
+    tables, evidence.data["exponents"] = comparison.exponents()
+    evidence.tables += tables
+    evidence.notes += [
+        f"{counted(count, 'point')} left out: {why}."
+        for why, count in Counter(map(str, skipped)).most_common(5)
+    ]
+    evidence.instance = evidence.instance or "; ".join(
+        dict.fromkeys(name_of(curve.base.objective) for curve in curves)
+    )
+    diverged = next((one for one in skipped if isinstance(one, Diverged)), None)
+    if diverged and evidence.verdict == Verdict.CONSISTENT:
+        evidence.verdict = Verdict.UNDECIDED
+        evidence.summary = f"At a point that meets the claim's conditions, {diverged}. {evidence.summary}"
+        evidence.remedy = "The claim may need a condition on the step size."
+    return evidence
+
+
+def _nothing_measured(tracks: list[Track], skipped: list[Skipped]) -> Evidence:
+    reason = next((one for one in skipped if one.verdict == Verdict.UNDECIDED), skipped[0])
+    applies = reason.verdict != Verdict.NOT_APPLICABLE
+    return Evidence(
+        method="measurement",
+        verdict=reason.verdict,
+        summary=f"{'Not tested' if applies else 'Does not apply here'}: {reason}.",
+        remedy="" if applies else "Choose an objective and settings that meet the assumptions.",
+        instance="; ".join(dict.fromkeys(name_of(track.curve.base.objective) for track in tracks)),
+    )
+
+
+def _judge(paper: Paper, claim: Claim, tracks: list[Track], lab: Lab) -> tuple[Evidence, Comparison]:
+    """The verdict on a bound in which every constant has a value."""
+    comparison = Comparison(
+        paper, claim, tracks, {sample: {} for track in tracks for sample in track.samples}
+    )
+    bounds = comparison.bounds
+    if broken := [sample for sample in bounds if breaks(sample.point, sample.measured)]:
+        worst = min(broken, key=lambda s: bounds[s] / s.measured.low if s.measured.low else bounds[s])
+        return refutation(worst.point, worst.measured, "measurement", "--seed", lab.seed), comparison
+
+    evidence = Evidence(
+        method="measurement", verdict=Verdict.CONSISTENT, summary=f"Holds at {counted(len(bounds), 'point')}."
+    )
+    if least := comparison.least_ratio():
+        ratio, sample = least
+        evidence.summary += f" The bound is at least ${number(ratio)}$ times the truth"
+        is_tight = bounds[sample] < TIGHT * sample.measured.high and ratio < 1.1
+        evidence.summary += f": it is tight on {name_of(sample.point.objective)}." if is_tight else "."
+        evidence.notes.append(f"Nearest to failing: {sample.point.describe()}.")
+        evidence.data |= {"least_ratio": float(min(ratio, 1e300)), "tight": bool(is_tight)}
+    vacuous = sum(is_vacuous(sample, bound) for sample, bound in bounds.items())
+    evidence.data["vacuous"] = vacuous == len(bounds)
+    if vacuous == len(bounds):
+        evidence.summary += " It is vacuous: nowhere better than the error at the start."
+    elif vacuous:
+        evidence.notes.append(
+            f"Vacuous at {vacuous} of {len(bounds)} points: no better than the error at the start."
+        )
+    return evidence, comparison

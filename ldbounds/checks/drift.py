@@ -1,0 +1,114 @@
+"""Whether a constant stays bounded along a sweep, or has to drift.
+
+Growth over a few points proves little: a required value may be on its way to a limit. So a sweep on which
+it grows is carried on, far past its last point, until the growth dies away or is beyond doubt.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+from ldbounds.checks.measuring import Lab
+from ldbounds.checks.needs import Demand, Need
+from ldbounds.checks.tracks import Sample, Track, follow
+
+MAX_EXTENSIONS = 14
+STRIDE = 4.0
+LIMITS = {"dimension": 5000, "steps": 1e12, "epoch-length": 1e9, "batch-size": 1e6}
+EXTENSION_WORK = 5e8
+SETTLED = 0.02
+"""A log-log slope below this is no growth."""
+LEAST_GROWTH = 4
+"""A drift has multiplied the required value by at least this, and shows no sign of slowing."""
+BEYOND_DOUBT = 1e6
+"""Growth by this factor is a drift even if the sweep cannot be carried on."""
+
+Outcome = Literal["bounded", "drifts", "unclear", "allowed"]
+
+
+@dataclass(frozen=True)
+class Trend:
+    """How the demand on a need ends, going along `track` in `direction`. `points` are in that order."""
+
+    need: Need
+    track: Track
+    direction: int
+    outcome: Outcome
+    points: list[tuple[Sample, Demand]]
+
+    @property
+    def law(self) -> tuple[str, float]:
+        """("exponential", c) if the demand ends as exp(c x), else ("power", p) for x^p."""
+        tail = [(sample.x, math.log(demand.value)) for sample, demand in self.points[-3:]]
+        powers = [(b[1] - a[1]) / math.log(b[0] / a[0]) for a, b in pairwise(tail)]
+        rates = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(tail)]
+        if (
+            len(tail) == 3
+            and self.direction > 0
+            and 1 < 1.3 * powers[0] < powers[1]
+            and rates[1] > 0.75 * rates[0]
+        ):
+            return "exponential", rates[-1]
+        return "power", powers[-1]
+
+
+def _demands(need: Need, samples: list[Sample]) -> list[tuple[Sample, Demand]]:
+    return [(s, demand) for s in samples if s.x > 0 and (demand := need.demand(s)) and demand.high < math.inf]
+
+
+def _is_growing(points: list[tuple[Sample, Demand]]) -> bool:
+    """Whether the last demand is certainly above the one before it."""
+    if len(points) < 2:
+        return False
+    (before, first), (last, second) = points[-2:]
+    return math.log(second.low / first.high) > SETTLED * abs(math.log(last.x / before.x))
+
+
+def _outcome(points: list[tuple[Sample, Demand]]) -> Outcome:
+    """Logarithmic growth adds equal amounts for equal steps of log x, and a power adds ever more."""
+    rising = len(points) - 1
+    while _is_growing(points[: rising + 1]):
+        rising -= 1
+    run = points[rising:]
+    if len(run) == 1:
+        return "bounded"
+    spans = [(a.value, b.value, abs(math.log(t.x / s.x))) for (s, a), (t, b) in pairwise(run[-4:])]
+    gains = [(last - first) / span for first, last, span in spans]
+    slopes = [math.log(last / first) / span for first, last, span in spans]
+    if len(gains) == 3 and all(late > 0.95 * early for early, late in pairwise(gains)):
+        is_steady = slopes[2] > 0.75 * slopes[0] and run[-1][1].low > LEAST_GROWTH * run[0][1].high
+        return "drifts" if is_steady else "unclear"
+    return "bounded" if len(gains) > 1 and gains[-1] < 0.8 * gains[-2] else "unclear"
+
+
+def trend(lab: Lab, need: Need, track: Track, direction: int, quantity: str, tests: int) -> Trend | None:
+    """The trend towards one open end of a track, or None if too little was resolved there."""
+    samples = track.samples[::direction]
+    points = _demands(need, samples)
+    if len(points) < 2:
+        return None
+    if need.group(points[-1][0]) != need.group(points[-2][0]):
+        return Trend(need, track, direction, "allowed" if _is_growing(points) else "bounded", points)
+
+    x, added = samples[-1].x, 0
+    while _is_growing(points) and added < MAX_EXTENSIONS:
+        x *= STRIDE**direction
+        if _growth(points) > BEYOND_DOUBT**2 or x > LIMITS.get(track.curve.key or "", math.inf):
+            break
+        (further,) = follow(lab, [replace(track.curve, values=[x])], quantity, tests, EXTENSION_WORK)
+        if further.samples and need.ceiling(further.samples[0]) <= points[-1][1].high:
+            return Trend(need, track, direction, "bounded", points + _demands(need, further.samples))
+        if not (more := _demands(need, further.samples)):
+            break
+        points, added = points + more, added + 1
+    # In the number of steps, a long plateau is ordinary.
+    enough = 7 if track.curve.key == "steps" else 3
+    outcome = _outcome(points)
+    if outcome == "drifts" and added < enough and _growth(points) < BEYOND_DOUBT:
+        outcome = "unclear"
+    return Trend(need, track, direction, outcome, points)
+
+
+def _growth(points: list[tuple[Sample, Demand]]) -> float:
+    return points[-1][1].low / min(demand.high for _, demand in points)

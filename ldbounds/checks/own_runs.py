@@ -1,0 +1,158 @@
+"""A bound beside runs that the user made elsewhere, with constants that the user supplies."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ldbounds import simulation
+from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.findings import Evidence, Figure, Plot, Series, Verdict
+from ldbounds.checks.points import Point, Setting
+from ldbounds.checks.wording import counted, listed, number, plottable
+from ldbounds.errors import InputError
+from ldbounds.objectives import read_columns
+from ldbounds.papers import Claim, Paper
+
+MAX_COMPARED = 2000
+"""With more steps than this, the bound is evaluated at this many, and wherever it comes near the runs."""
+MAX_PLOTTED = 200
+SUPPLIED = "The constants were supplied and not certified, and the assumptions were not checked."
+
+
+def read_runs(path: Path) -> tuple[np.ndarray, simulation.Estimate, int]:
+    """The steps at which every run has a value, the mean and its standard error there, and the run count."""
+    columns = {name.strip().lower(): column for name, column in read_columns(path, labels=("run",)).items()}
+    if missing := [name for name in ("step", "value") if name not in columns]:
+        raise InputError(f"{path} has no column '{missing[0]}'. Head the columns step, value and run.")
+    step, value = columns["step"], columns["value"]
+    if (wrong := (step < 0) | (step != np.round(step))).any():
+        raise InputError(
+            f"{path}: the step {step[wrong][0]:g} is not a count. Give the number of steps taken, from 0."
+        )
+    steps, at_step = np.unique(step, return_inverse=True)
+    names, of_run = np.unique(columns.get("run", np.zeros(len(step))), return_inverse=True)
+    cells, counts = np.unique(at_step * len(names) + of_run, return_counts=True)
+    if counts.max() > 1:
+        repeated = steps[cells[counts.argmax()] // len(names)]
+        raise InputError(
+            f"{path}: one run has two values at step {repeated:g}. Tell runs apart in a column named run."
+        )
+    # Runs that stop early are not a random sample of all runs, so a step that some lack is not compared.
+    complete = np.bincount(at_step) == len(names)
+    if not complete.any():
+        raise InputError(f"{path}: no step has a value in every run. Record all runs at the same steps.")
+    mean = np.bincount(at_step, value) / len(names)
+    squares, cubes = (np.bincount(at_step, (value - mean[at_step]) ** power) for power in (2, 3))
+    skewness = np.sqrt(len(names)) * np.divide(
+        cubes, squares**1.5, out=np.zeros(len(steps)), where=squares**1.5 > 0
+    )
+    stderr = np.sqrt(squares / max(len(names) * (len(names) - 1), 1))
+    return steps[complete], simulation.Estimate(mean, stderr, skewness)[complete], len(names)
+
+
+def _supplied_point(paper: Paper, claim: Claim, settings: Mapping[str, Setting]) -> Point:
+    point = Point(paper, claim, None, (0.0,), settings, claim.algorithm)
+    sides = [point.bound_expr, *(paper.expand(side) for c in claim.where for side in (c.left, c.right))]
+    needed = {s.name for side in sides for s in side.free_symbols}
+    if missing := [
+        name
+        for name, v in paper.variables.items()
+        if name in needed and v.means != "steps" and not point.is_set(point.key(name))
+    ]:
+        raise InputError(
+            f"To compare {claim.name} with your runs, give the value that {listed(missing)} had in them, "
+            f"as in --at {missing[0]}=1. No constant is ever taken to be 1."
+        )
+    return point
+
+
+def _bounds(point: Point, steps: np.ndarray, mean: np.ndarray) -> dict[int, float]:
+    """The bound by position in `steps`, wherever the claim's conditions hold and it has a value."""
+    found: dict[int, float] = {}
+
+    def add(places: np.ndarray) -> None:
+        for place in places.tolist():
+            at_step = point.changed({"steps": float(steps[place])})
+            try:
+                if at_step.broken_condition() is None:
+                    found[place] = float(at_step.bound())
+            except Skipped:
+                continue
+
+    add(_spread(len(steps), MAX_COMPARED))
+    if found and len(steps) > MAX_COMPARED:
+        known = sorted(found)
+        excess = mean / np.interp(steps, steps[known], [max(found[place], 1e-300) for place in known])
+        add(np.argsort(-excess)[:MAX_COMPARED])
+    return dict(sorted(found.items()))
+
+
+def _spread(size: int, most: int) -> np.ndarray:
+    """Up to `most` positions below `size`, evenly spaced in their logarithm."""
+    return np.arange(size) if size <= most else np.unique(np.geomspace(1, size, most).round().astype(int)) - 1
+
+
+def check_runs(paper: Paper, claim: Claim, path: Path, settings: Mapping[str, Setting]) -> Evidence:
+    """Compare the mean over the user's runs with the bound, at every step together."""
+    point = _supplied_point(paper, claim, settings)
+    steps, estimate, runs = read_runs(path)
+    mean = estimate.mean
+    bounds = _bounds(point, steps, mean)
+    evidence = Evidence(
+        method="runs", verdict=Verdict.NOT_APPLICABLE, summary="", data={"runs": runs, "certified": False}
+    )
+    given = ", ".join(f"${paper.label(key)}$ = {point[key]:g}" for key in settings)
+    evidence.instance = f"{counted(runs, 'run')} in {path.name}; {given}"
+    if not bounds:
+        broken = point.changed({"steps": float(steps[-1])}).broken_condition()
+        evidence.summary = (
+            f"The condition ${broken}$ fails." if broken else "The bound has no value at these steps."
+        )
+        return evidence
+
+    places, bound = np.array(list(bounds)), np.array(list(bounds.values()))
+    spread = simulation.margin(estimate, runs, len(steps)) if runs > 1 else np.zeros(len(steps))
+    steps, mean, spread = steps[places], mean[places], spread[places]
+    # Logged values are rounded, often to five or six digits.
+    above = mean - spread > bound + 1e-4 * np.abs(bound)
+    ratios = np.divide(bound, mean, out=np.full(len(mean), np.inf), where=mean > 0)
+    worst = int(np.where(above, ratios, np.inf).argmin() if above.any() else ratios.argmin())
+    place = f"At step {steps[worst]:.0f} the mean is ${number(mean[worst])}$ and the bound ${number(bound[worst])}$"
+    is_random = claim.algorithm is None or claim.algorithm.is_random
+    if above.any() and (runs > 1 or not is_random):
+        evidence.verdict = Verdict.REFUTED
+        evidence.summary = f"{place}, a difference beyond sampling error. {SUPPLIED}"
+        evidence.remedy = (
+            "Check that the supplied constants hold for these runs. If they do, raise the bound."
+        )
+    elif (mean > bound + 1e-4 * np.abs(bound)).any():
+        evidence.verdict = Verdict.UNDECIDED
+        evidence.summary = f"{place}, which {counted(runs, 'run')} cannot tell apart. {SUPPLIED}"
+        evidence.remedy = "Supply more runs."
+    else:
+        evidence.verdict = Verdict.CONSISTENT
+        evidence.summary = f"Holds at the {counted(len(steps), 'step')} compared. {SUPPLIED}"
+        evidence.notes = [f"Nearest to failing: {place[0].lower()}{place[1:]}."]
+    evidence.data["least_ratio"] = plottable(ratios[worst])
+
+    shown = [i for i in sorted({*_spread(len(steps), MAX_PLOTTED).tolist(), worst}) if steps[i] > 0]
+    x = steps[shown].tolist()
+    series = [
+        Series(
+            label="your runs",
+            x=x,
+            y=mean[shown].tolist(),
+            low=(mean - spread)[shown].tolist(),
+            high=(mean + spread)[shown].tolist(),
+        ),
+        Series(label="bound", x=x, y=[plottable(value) for value in bound[shown]], role="bound"),
+    ]
+    y_label = f"${paper.quantity_latex(claim.quantity)}$" if claim.quantity else "value"
+    plot = Plot(x_label=f"${paper.label('steps')}$", y_label=y_label, series=series)
+    evidence.figures = [
+        Figure(
+            name=f"{claim.name}-runs", caption=f"{claim.title}, beside {path.name}. {SUPPLIED}", panels=[plot]
+        )
+    ] * bool(x)
+    return evidence

@@ -1,0 +1,141 @@
+"""Gathering the evidence about each claim of a paper."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ldbounds.checks import units
+from ldbounds.checks.bounds import check_bound
+from ldbounds.checks.findings import Evidence, Finding, Verdict
+from ldbounds.checks.measuring import LAW_QUANTITIES, Lab
+from ldbounds.checks.own_runs import check_runs
+from ldbounds.checks.points import Setting, unspecified
+from ldbounds.checks.search import Search
+from ldbounds.checks.statements import stated
+from ldbounds.checks.sweeps import default_curves, paper_curves
+from ldbounds.checks.tightness import check_tightness
+from ldbounds.checks.verdicts import conclude, premise_names
+from ldbounds.checks.wording import listed
+from ldbounds.errors import InputError
+from ldbounds.papers import Claim, Paper
+from ldbounds.papers.resolving import read_setting
+
+MAX_PREMISE_DEPTH = 100
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has asked for beyond the paper's own tests. It applies to `claims` alone."""
+
+    claims: frozenset[Claim] = frozenset()
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    start: tuple[float, ...] | None = None
+    objective: str | None = None
+    runs: Path | None = None
+
+
+@dataclass
+class Referee:
+    lab: Lab
+    budget: int
+    request: Request = Request()
+    findings: dict[Claim, Finding] = field(default_factory=dict)
+    pending: list[Claim] = field(default_factory=list)
+
+    def finding(self, paper: Paper, claim: Claim) -> Finding:
+        """The verdict on a claim, after those on its premises."""
+        if claim in self.pending:
+            circle = [one.name for one in self.pending[self.pending.index(claim) :]]
+            summary = f"{listed(circle)} rest on each other."
+            return Finding(claim=claim.name, title=claim.title, verdict=Verdict.UNSUPPORTED, summary=summary)
+        if len(self.pending) > MAX_PREMISE_DEPTH:
+            raise InputError(
+                f"{claim.name} is more than {MAX_PREMISE_DEPTH} premises deep. Put premises first in the file."
+            )
+        if claim not in self.findings:
+            self.pending.append(claim)
+            try:
+                self.findings[claim] = self.judged(
+                    paper, stated(paper, claim), self._evidence(paper, claim), claim
+                )
+            finally:
+                self.pending.pop()
+        return self.findings[claim]
+
+    def judged(
+        self, paper: Paper, finding: Finding, evidence: list[Evidence], claim: Claim | None = None
+    ) -> Finding:
+        """`finding` with this evidence, and the verdict that it and the premises' verdicts give."""
+        premises = {}
+        for name in dict.fromkeys(name for one in evidence for name in premise_names(one)):
+            owner, key = paper.owner(name) if name.rpartition(":")[0] in paper.cited else (paper, name)
+            if (premise := owner.claims.get(key)) and premise is not claim:
+                premises[name] = self.finding(owner, premise)
+        is_cited, has_bound = bool(claim and claim.section.cited), bool(claim and claim.bound is not None)
+        conclusion = conclude(evidence, premises, is_cited, has_bound)
+        witness = next(
+            (one.command for one in evidence if one.verdict.fails and one.command), finding.command
+        )
+        return finding.model_copy(
+            update={
+                **conclusion._asdict(),
+                "evidence": evidence,
+                "premises": list(premises),
+                "command": witness,
+            }
+        )
+
+    def _evidence(self, paper: Paper, claim: Claim) -> list[Evidence]:
+        section, evidence = claim.section, []
+        request = self.request if claim in self.request.claims else Request()
+        if section.proof:
+            from ldbounds.checks.proof import check_proof
+
+            evidence.append(check_proof(paper, claim))
+        if claim.bound is not None and (request.runs or section.runs):
+            given = (
+                dict(read_setting(paper, *item) for item in section.runs.at.items()) if section.runs else {}
+            )
+            path = request.runs or paper.folder / (section.runs.file if section.runs else "")
+            evidence.append(check_runs(paper, claim, path, {**given, **request.settings}))
+        # A sum of tested lemmas, proved from them, has nothing of its own to measure.
+        is_deduced = section.proof and claim.parts and not section.sweeps and not request.objective
+        is_measurable = claim.bound is not None and claim.quantity and not section.cited
+        if is_measurable and not is_deduced and not request.runs:
+            evidence += self._tests(paper, claim, request)
+        if section.complexity:
+            from ldbounds.checks.complexity import check_complexity
+
+            evidence.append(check_complexity(paper, claim))
+        return evidence
+
+    def _tests(self, paper: Paper, claim: Claim, request: Request) -> list[Evidence]:
+        if claim.unchecked or not (claim.algorithm or claim.quantity in LAW_QUANTITIES):
+            why, remedy = "it names no algorithm", "Add `algorithm`."
+            if claim.unchecked:
+                why = f"no objective can be shown to meet the assumption {listed(claim.unchecked)}"
+                remedy = "Give the assumption a `property`, or compare the bound with your own runs."
+            return [
+                Evidence(
+                    method="measurement",
+                    verdict=Verdict.UNDECIDED,
+                    summary=f"Not tested: {why}.",
+                    remedy=remedy,
+                )
+            ]
+        if claim.section.sweeps and not request.objective:
+            curves = paper_curves(paper, claim, request.settings, request.start)
+        else:
+            curves = default_curves(paper, claim, request.settings, request.objective, request.start)
+        evidence = [check_bound(paper, claim, list(curves), self.lab)]
+        if mismatches := units.mismatches(paper, claim):
+            evidence[0].notes += [f"Units: {one}" for one in mismatches[:4]]
+            evidence[0].data["unit_mismatches"] = len(mismatches)
+        if request.objective or request.settings:
+            return evidence
+        if worst_case := check_tightness(paper, claim):
+            evidence.append(worst_case)
+        is_open = not unspecified(paper, claim) and not any(one.verdict.fails for one in evidence)
+        if is_open and (search := Search(paper, claim, self.lab, self.budget).run()):
+            evidence.append(search)
+        return evidence

@@ -1,0 +1,116 @@
+"""What a paper says, as prose and LaTeX. Nothing is computed here."""
+
+from collections.abc import Iterator
+
+import sympy
+
+from ldbounds.checks.findings import Finding, Statement, Verdict
+from ldbounds.checks.wording import check_command
+from ldbounds.papers import Claim, Paper
+
+
+def _prose(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _definitions(paper: Paper, names: list[str]) -> list[str]:
+    return [f"{paper.spellings[name]} = {paper.definitions[name].latex}" for name in names]
+
+
+def _assumption_titles(paper: Paper, claim: Claim) -> Iterator[str]:
+    for name in claim.section.assumes:
+        yield paper.file.assumptions[name].title or name
+    for reference in claim.parts:
+        yield from _assumption_titles(*paper.resolve(reference))
+
+
+def stated(paper: Paper, claim: Claim) -> Finding:
+    """The claim as a finding that has no evidence yet."""
+    formulas = [paper.macros.expand(formula) for formula in claim.section.formulas]
+    if claim.bound is not None:
+        left = paper.quantity_latex(claim.quantity) if claim.quantity else r"\text{error}"
+        formulas.append(rf"{left} \le {claim.bound_latex}")
+    if claim.section.complexity:
+        from ldbounds.checks.complexity import complexity_formulas
+
+        formulas += complexity_formulas(paper, claim)
+    sides = [claim.bound or 0, *(side for c in claim.where for side in (c.left, c.right))]
+    assumptions = [*dict.fromkeys(_assumption_titles(paper, claim)), *(f"${c.latex}$" for c in claim.where)]
+    return Finding(
+        claim=claim.name,
+        title=claim.title,
+        form="printed" if paper.as_printed and differs_as_printed(paper, claim) else "stated",
+        verdict=Verdict.UNDECIDED,
+        summary="Not checked.",
+        statement=_prose(claim.section.text),
+        formulas=formulas + _definitions(paper, paper.definitions_in(sympy.Tuple(*sides))),
+        assumptions=assumptions,
+        command=check_command(paper, claim.name),
+    )
+
+
+def differs_as_printed(paper: Paper, claim: Claim) -> bool:
+    """Whether the file corrects this claim's own text."""
+    section, complexity = claim.section, claim.section.complexity
+    if section.printed or section.printed_sum_of or section.printed_quantity:
+        return True
+    if complexity and (complexity.printed or complexity.printed_tuning):
+        return True
+    if not section.bound or claim.bound is None:
+        return False
+    used = {s.name for s in paper.expand(claim.bound).free_symbols}
+    return any(name in used and variable.is_corrected for name, variable in paper.variables.items())
+
+
+def background(paper: Paper) -> list[Statement]:
+    """The paper's assumptions, remarks, algorithms and definitions."""
+    file, expand = paper.file, paper.macros.expand
+    found = [
+        Statement(
+            name=name,
+            kind="assumption",
+            title=one.title or name,
+            text=_prose(one.text),
+            formulas=[*map(expand, one.formulas)]
+            or ([paper.property_latex(one.property)] if one.property else []),
+        )
+        for name, one in file.assumptions.items()
+    ]
+    found += [
+        Statement(
+            name=name,
+            kind="remark",
+            title=one.title or name,
+            text=_prose(one.text),
+            formulas=[*map(expand, one.formulas)],
+        )
+        for name, one in file.remarks.items()
+    ]
+    found += [
+        Statement(
+            name=name,
+            kind="algorithm",
+            title=one.title or name,
+            text=_prose(one.text),
+            formulas=paper.algorithms[name].latex,
+        )
+        for name, one in file.algorithms.items()
+    ]
+    glossary = [
+        f"${variable.latex}$: {_prose(variable.text) or (variable.means or '').replace('-', ' ')}"
+        + f" (as ${paper.label(variable.means or '')}$)" * (variable.power != 1 and not variable.text)
+        for variable in paper.variables.values()
+        if variable.text or variable.means
+    ]
+    if glossary or paper.definitions:
+        text = "; ".join(glossary) + "." * bool(glossary)
+        found.append(
+            Statement(
+                name="symbols",
+                kind="definition",
+                title="Symbols",
+                text=text,
+                formulas=_definitions(paper, list(paper.definitions)),
+            )
+        )
+    return found

@@ -1,0 +1,151 @@
+"""A bound for convex problems beside the true worst case over all functions that meet its assumptions."""
+
+import math
+from importlib.util import find_spec
+
+from scipy.optimize import minimize_scalar
+
+from ldbounds import exact
+from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.findings import Evidence, Number, Table, Verdict
+from ldbounds.checks.measuring import OBSERVABLES, SAFETY
+from ldbounds.checks.points import Point, Setting, unspecified
+from ldbounds.checks.runs import parameters_at
+from ldbounds.checks.sweeps import admissible_steps, relevant_keys
+from ldbounds.checks.wording import check_command, number
+from ldbounds.papers import Claim, Paper
+
+CLASS_CONSTANTS = {
+    "smooth": ("smoothness", 1.0),
+    "coordinate-smooth": ("coordinate-smoothness", 1.0),
+    "strongly-convex": ("strong-convexity", 0.1),
+    "bounded-second-moment": ("second-moment", 1.0),
+}
+"""For each property that a performance estimation problem can express: its constant, and the value tried."""
+FREE_PROPERTIES = {"convex", "unbiased", "bounded-below"}
+STARTS = ("initial-distance", "initial-gap")
+DIMENSION = 2
+TOLERANCE = 1e-4
+
+
+def check_tightness(paper: Paper, claim: Claim) -> Evidence | None:
+    """The evidence, or None if PEPit is not installed or the claim is not one that it can model."""
+    properties = set(claim.properties)
+    if not claim.algorithm or unspecified(paper, claim) or not properties & {"convex", "strongly-convex"}:
+        return None
+    if properties - FREE_PROPERTIES - CLASS_CONSTANTS.keys() or not find_spec("PEPit"):
+        return None
+    keys = relevant_keys(paper, claim)
+    constants = dict(CLASS_CONSTANTS[name] for name in claim.properties if name in CLASS_CONSTANTS)
+    constants |= {key: 1.0 for key in STARTS if key in keys}
+    if len(constants.keys() & STARTS) != 1 or set(keys) - constants.keys() - {
+        "steps",
+        "step-size",
+        "dimension",
+    }:
+        return None
+    # A coordinate method has d^K outcomes to model.
+    steps = 1.0 if claim.algorithm.estimator == "coordinate" else 10.0
+    settings: dict[str, Setting] = {**constants, "steps": steps, "dimension": DIMENSION}
+    base = Point(paper, claim, None, (0.0,), settings, claim.algorithm)
+    try:
+        points = (
+            [base.changed({"step-size": step}) for step in _step_sizes(base)]
+            if "step-size" in keys
+            else [base]
+        )
+        cases = [
+            (point, _worst_case(point, constants)) for point in points if point.broken_condition() is None
+        ]
+        return _evidence(paper, claim, cases, constants) if cases else None
+    except (Skipped, exact.Unavailable):
+        return None
+
+
+def _step_sizes(base: Point) -> list[float]:
+    """The step size that makes the bound least, and a smaller one."""
+    if not (steps := admissible_steps(base)):
+        return []
+
+    def bound(step: float) -> float:
+        return float(base.changed({"step-size": step}).bound())
+
+    place = min(range(len(steps)), key=lambda index: bound(steps[index]))
+    limits = (steps[min(place + 1, len(steps) - 1)], steps[max(place - 1, 0)])
+    best = min(
+        steps[place], float(minimize_scalar(bound, bounds=limits, options={"xatol": 1e-10}).x), key=bound
+    )
+    return [best, best / math.sqrt(10)]
+
+
+def _worst_case(point: Point, constants: dict[str, float]) -> exact.WorstCase:
+    assert point.claim and point.claim.quantity and point.algorithm
+    return exact.worst_case(
+        point.algorithm,
+        quantity=OBSERVABLES.get(point.claim.quantity, point.claim.quantity)
+        if "-gradient" not in point.claim.quantity
+        else point.claim.quantity,
+        steps=int(point["steps"]),
+        eta=point["step-size"],
+        dimension=DIMENSION,
+        parameters=parameters_at(point, point.algorithm),
+        **{key.replace("-", "_"): value for key, value in constants.items()},
+    )
+
+
+def _evidence(
+    paper: Paper, claim: Claim, cases: list[tuple[Point, exact.WorstCase]], constants: dict[str, float]
+) -> Evidence:
+    def excess(case: tuple[Point, exact.WorstCase]) -> float:
+        return case[1].value / max(float(case[0].bound()), 1e-300)
+
+    def setting(point: Point) -> str:
+        return ", ".join(f"${paper.label(key)} = {number(point[key], 6)}$" for key in ("steps", "step-size"))
+
+    point, worst = max(cases, key=excess)
+    bound = float(point.bound())
+    values = f"At {setting(point)}, the worst case is ${number(worst.value, 6)}$ and the bound ${number(bound, 6)}$"
+    if worst.value - SAFETY * worst.error <= bound * (1 + TOLERANCE) + 1e-7:
+        verdict, is_tight = Verdict.CONSISTENT, worst.attained and worst.value > bound * (1 - TOLERANCE)
+        summary = f"{values}{': the bound is tight' * is_tight}."
+    else:
+        verdict, is_tight = Verdict.REFUTED if worst.attained else Verdict.UNDECIDED, False
+        summary = f"{values}{'' if worst.attained else ', but no function is known to attain the former'}."
+    rows = [[setting(p), f"${number(w.value, 6)}$", f"${number(p.bound(), 6)}$"] for p, w in cases]
+    instance = ", ".join(f"${paper.label(key)}$ = {value:g}" for key, value in constants.items())
+    instance += f", ${paper.label('dimension')}$ = {DIMENSION}" * (
+        point.algorithm is not None and point.algorithm.estimator == "coordinate"
+    )
+    return Evidence(
+        method="worst-case",
+        verdict=verdict,
+        summary=summary,
+        remedy="Raise the bound to the worst case at least." * verdict.fails,
+        notes=[f"That is with exact gradients. Noisy ones give at most ${number(worst.ceiling, 6)}$."]
+        * (worst.ceiling > worst.value * (1 + TOLERANCE)),
+        instance=f"every function that meets the assumptions with {instance}",
+        command=check_command(paper, claim.name),
+        numbers=[
+            Number(
+                name="worst-case",
+                label=f"the worst case at {setting(point)}",
+                low=worst.value - worst.error,
+                high=worst.value + worst.error,
+                method=worst.method,
+            )
+        ],
+        tables=[
+            Table(
+                name=f"{claim.name}-worst-case",
+                caption=f"{claim.title}: the bound beside the worst case, by PEPit.",
+                header=["Setting", "Worst case", "Bound"],
+                rows=rows,
+            )
+        ],
+        data={
+            "tight": bool(is_tight),
+            "cases": [
+                {"step": p["step-size"], "worst_case": w.value, "bound": float(p.bound())} for p, w in cases
+            ],
+        },
+    )

@@ -1,0 +1,102 @@
+"""From the evidence about a claim, and the verdicts on its premises, to one verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ldbounds.checks.findings import Evidence, Finding, Verdict
+from ldbounds.checks.wording import listed
+
+STRENGTH = list(Verdict)
+"""Weakest first."""
+
+
+class Conclusion(NamedTuple):
+    verdict: Verdict
+    summary: str
+    remedy: str = ""
+
+
+def _strength(one: Conclusion | Finding) -> int:
+    return STRENGTH.index(one.verdict)
+
+
+def _capped(evidence: Evidence, premises: Mapping[str, Finding]) -> Conclusion:
+    """A deduction is no stronger than its weakest premise. A cited premise is named, as a hypothesis."""
+    used = {name: premises[name] for name in premise_names(evidence) if name in premises}
+    summary = evidence.summary
+    if evidence.verdict != Verdict.PROVED:
+        return Conclusion(evidence.verdict, summary, evidence.remedy)
+    if assumed := [name for name, finding in used.items() if finding.verdict == Verdict.ASSUMED]:
+        summary += f" It takes {listed(assumed)} as assumed."
+    tested = {name: finding for name, finding in used.items() if finding.verdict != Verdict.ASSUMED}
+    weakest = min(tested.values(), key=_strength, default=None)
+    if weakest is None or weakest.verdict == Verdict.PROVED:
+        return Conclusion(Verdict.PROVED, summary, evidence.remedy)
+    names = [name for name, finding in tested.items() if finding.verdict == weakest.verdict]
+    rests = f"rests on {listed(names)}, which {'is' if len(names) == 1 else 'are'}"
+    if weakest.verdict.fails:
+        return Conclusion(
+            Verdict.UNSUPPORTED, f"It {rests} {weakest.verdict}.", f"Correct {listed(names)} first."
+        )
+    if weakest.verdict == Verdict.CONSISTENT:
+        return Conclusion(Verdict.CONSISTENT, f"{summary} It {rests} tested and not proved.", evidence.remedy)
+    return Conclusion(Verdict.UNDECIDED, f"{summary} But it {rests} {weakest.verdict}.", weakest.remedy)
+
+
+def premise_names(evidence: Evidence) -> list[str]:
+    names = evidence.data.get("premises")
+    return [str(name) for name in names] if isinstance(names, list) else []
+
+
+def _of_statement(evidence: Sequence[Evidence], premises: Mapping[str, Finding]) -> Conclusion | None:
+    """The verdict on a claim's own statement, from its proof and its numerical tests."""
+    proof = next((_capped(one, premises) for one in evidence if one.method == "proof"), None)
+    tests = [one for one in evidence if one.method not in ("proof", "solver")]
+    if failed := next((one for verdict in STRENGTH[:2] for one in tests if one.verdict == verdict), None):
+        if proof and proof.verdict == Verdict.PROVED:
+            summary = f"The proof checks, and yet a test fails: {failed.summary}"
+            return Conclusion(
+                Verdict.UNDECIDED, summary, "Check what the proof assumes, and any supplied constants."
+            )
+        if failed.verdict == Verdict.REFUTED or not (proof and proof.verdict.fails):
+            return Conclusion(failed.verdict, failed.summary, failed.remedy)
+    tight = " It is tight." * any(one.data.get("tight") is True for one in tests)
+    if proof and (proof.verdict.fails or proof.verdict == Verdict.PROVED or not tests):
+        return proof._replace(summary=proof.summary + tight * (proof.verdict == Verdict.PROVED))
+    if not tests:
+        return None
+    first = next((one for one in tests if one.verdict == Verdict.UNDECIDED), tests[0])
+    if proof and first.verdict != Verdict.CONSISTENT and proof.verdict == Verdict.CONSISTENT:
+        return proof
+    summary = first.summary
+    if first.verdict == Verdict.CONSISTENT and any(one.method == "search" for one in tests):
+        summary += " The search found no counterexample."
+    if proof:
+        summary += f" {proof.summary}"
+    return Conclusion(first.verdict, summary, first.remedy)
+
+
+def conclude(
+    evidence: Sequence[Evidence], premises: Mapping[str, Finding], is_cited: bool, has_bound: bool
+) -> Conclusion:
+    """A claim that states both a bound and a complexity gets the weaker of their verdicts."""
+    own = _of_statement(evidence, premises)
+    derived = next((_capped(one, premises) for one in evidence if one.method == "solver"), None)
+    if own and derived:
+        weaker = min(own, derived, key=_strength)
+        summary = weaker.summary if weaker.verdict.fails else f"{own.summary} {derived.summary}"
+        return Conclusion(weaker.verdict, summary, weaker.remedy)
+    if derived:
+        given = " Its error bound is taken as assumed." * (has_bound and derived.verdict == Verdict.PROVED)
+        return derived._replace(summary=derived.summary + given)
+    if own:
+        return own
+    if is_cited:
+        return Conclusion(Verdict.ASSUMED, "Cited, and not tested.")
+    if has_bound:
+        return Conclusion(
+            Verdict.UNDECIDED, "The claim does not say what it bounds.", "Add `quantity` and `algorithm`."
+        )
+    return Conclusion(
+        Verdict.UNDECIDED, "The claim has nothing to check.", "Add a `bound`, a `proof` or a `complexity`."
+    )

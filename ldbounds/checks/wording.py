@@ -1,0 +1,41 @@
+"""Numbers, lists and commands as they appear in findings."""
+
+import math
+import shlex
+from collections.abc import Iterable
+
+import mpmath
+
+from ldbounds.papers import Paper
+
+
+def number(value: float | mpmath.mpf, digits: int = 4) -> str:
+    """LaTeX for a number of any size, without dollar signs."""
+    if mpmath.isinf(value):
+        return r"\infty" if value > 0 else r"-\infty"
+    text = mpmath.nstr(mpmath.mpf(value), digits, min_fixed=-4, max_fixed=6)
+    mantissa, _, exponent = text.partition("e")
+    mantissa = mantissa.removesuffix(".0")
+    if not exponent:
+        return mantissa
+    return rf"10^{{{int(exponent)}}}" if mantissa == "1" else rf"{mantissa} \times 10^{{{int(exponent)}}}"
+
+
+def plottable(value: float | mpmath.mpf) -> float | None:
+    """The value as a float, or None if it is out of range."""
+    return float(value) if math.isfinite(float(value)) else None
+
+
+def listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def check_command(paper: Paper, claim: str, *options: object) -> str:
+    """The command line that checks one claim of the paper in the form in which it was loaded."""
+    words = ["ldbounds", "check", paper.reference, *["--as-printed"] * paper.as_printed, "--claim", claim]
+    return shlex.join([*words, *map(str, options)])

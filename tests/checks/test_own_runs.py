@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from ldbounds import InputError
+from ldbounds.checks.review import review
+
+PAPER = r"""
+[symbols]
+T = { means = "steps" }
+R = { means = "initial-distance" }
+C = { role = "unspecified" }
+
+[claims.rate]
+algorithm = "sgd"
+where = ['T \ge 1']
+bound = 'C R^2/T'
+"""
+AT = {"C": "1", "R": "2"}
+
+
+def rows(scale, runs=200, seed=0):
+    """Runs whose mean is `scale` times the bound."""
+    random = np.random.default_rng(seed)
+    return [
+        (step, scale * 4 / step * random.gamma(50, 1 / 50), f"seed-{run}")
+        for run in range(runs)
+        for step in range(1, 21)
+    ]
+
+
+@pytest.fixture
+def check(write_paper, tmp_path):
+    def run(lines, at=AT, header="step,value,run", separator=",", ending="\n"):
+        path = tmp_path / "runs.csv"
+        path.write_bytes(ending.join([header, *(separator.join(map(str, line)) for line in lines)]).encode())
+        return review(write_paper(PAPER), runs=path, at=at).findings[0]
+
+    return run
+
+
+def test_verdicts_follow_the_mean_and_say_that_nothing_was_certified(check):
+    for scale, verdict in [(0.9, "consistent"), (1.0, "undecided"), (1.05, "refuted")]:
+        found = check(rows(scale))
+        assert found.verdict == verdict
+        assert "supplied and not certified" in found.summary
+
+
+def test_one_random_run_refutes_nothing(check):
+    assert check(rows(10, runs=1)).verdict == "undecided"
+
+
+def test_a_spreadsheets_file_gives_the_same_finding(check):
+    clean = check(rows(0.9))
+    saved = [(step, str(value).replace(".", ","), run) for step, value, run in rows(0.9)]
+    assert check(saved, header="\ufeffMy runs;;\r\n\r\nStep;Value;Run", separator=";", ending="\r\n") == clean
+
+
+def test_steps_that_some_runs_lack_are_left_out(check):
+    survivors = [(21, 100.0 + run, f"seed-{run}") for run in range(150)]
+    assert check(rows(0.9) + survivors).verdict == "consistent"
+
+
+def test_a_spike_in_a_long_run_is_found(check):
+    lines = [
+        (step, (9 if step == 7777 else 1) / step + run * 1e-9, run)
+        for run in range(3)
+        for step in range(1, 10001)
+    ]
+    assert "At step 7777" in check(lines).summary
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "expected"),
+    [
+        (rows(1), {"at": {"R": "2"}}, "--at C="),
+        (rows(1), {"header": "iteration,value,run"}, "no column 'step'"),
+        (rows(1) + rows(1), {}, "two values at step 1"),
+        ([(0.5, 1, 1)], {}, "not a count"),
+    ],
+)
+def test_mistakes_name_their_remedy(check, lines, options, expected):
+    with pytest.raises(InputError, match=expected):
+        check(lines, **options)

@@ -1,0 +1,53 @@
+import pytest
+
+from ldbounds.checks.findings import Evidence, Finding
+from ldbounds.checks.verdicts import conclude
+
+
+def verdict(evidence, premise=None):
+    premises = {"lemma": Finding(claim="lemma", title="", verdict=premise, summary="")} if premise else {}
+    found = [
+        Evidence(method=method, verdict=v, summary="", data={"premises": list(premises)})
+        for method, v in evidence.items()
+    ]
+    return conclude(found, premises, is_cited=False, has_bound=True)
+
+
+@pytest.mark.parametrize("method", ["proof", "solver"])
+@pytest.mark.parametrize(
+    ("premise", "expected"),
+    [
+        ("proved", "proved"),
+        ("consistent", "consistent"),
+        ("undecided", "undecided"),
+        ("not-applicable", "undecided"),
+        ("unsupported", "unsupported"),
+        ("refuted", "unsupported"),
+    ],
+)
+def test_a_deduction_is_no_stronger_than_its_premise(method, premise, expected):
+    assert verdict({method: "proved"}, premise).verdict == expected
+
+
+def test_an_assumed_premise_is_named():
+    assert "lemma as assumed" in verdict({"proof": "proved"}, "assumed").summary
+
+
+@pytest.mark.parametrize(
+    ("evidence", "expected"),
+    [
+        ({"proof": "proved", "measurement": "consistent"}, "proved"),
+        ({"proof": "proved", "measurement": "refuted"}, "undecided"),
+        ({"proof": "unsupported", "measurement": "consistent"}, "unsupported"),
+        ({"proof": "unsupported", "measurement": "refuted"}, "refuted"),
+        ({"proof": "undecided", "measurement": "consistent"}, "consistent"),
+        ({"measurement": "consistent", "search": "refuted"}, "refuted"),
+        ({"measurement": "undecided", "search": "consistent"}, "undecided"),
+        ({"measurement": "consistent", "worst-case": "undecided"}, "undecided"),
+        ({"measurement": "consistent", "solver": "proved"}, "consistent"),
+        ({"proof": "proved", "solver": "unsupported"}, "unsupported"),
+        ({}, "undecided"),
+    ],
+)
+def test_methods_combine(evidence, expected):
+    assert verdict(evidence).verdict == expected
