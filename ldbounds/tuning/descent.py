@@ -1,0 +1,205 @@
+"""Real-valued optimisation of a `Program`: sequential quadratic programming, from several starts."""
+
+import math
+import random
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ldbounds.tuning.logspace import Undefined
+from ldbounds.tuning.program import REACH, Box, Program, Ratio
+
+TOLERANCE = 1e-9
+"""In logarithms, and so relative. The confirmation at high precision removes what violation is left."""
+SAME_COST = 1e-7
+WALL = 1e30
+SPREADS = (0.5, 4.0, 12.0, 2.0, 30.0)
+"""Standard deviations of the logarithms of successive starts."""
+MIN_STARTS, MAX_STARTS, AGREEING_STARTS = 4, 16, 3
+
+
+@dataclass(frozen=True)
+class Point:
+    """`value` is the logarithm of what was minimised."""
+
+    value: float
+    y: list[float]
+
+
+@dataclass(frozen=True)
+class Slackened:
+    """A ratio less the last coordinate."""
+
+    ratio: Ratio
+    equality: bool = False
+
+    def at(self, y: Sequence[float], eased: bool) -> tuple[float, list[float]]:
+        value, gradient = self.ratio.at(y, eased)
+        gradient[-1] = -1.0
+        return value - y[-1], gradient
+
+
+class LastCoordinate:
+    def at(self, y: Sequence[float], eased: bool) -> tuple[float, list[float]]:
+        return y[-1], [0.0] * (len(y) - 1) + [1.0]
+
+
+def minimise(
+    objective: Ratio | LastCoordinate,
+    constraints: Sequence[Ratio | Slackened],
+    bounds: tuple[list[float], list[float]],
+    start: Sequence[float],
+    *,
+    eased: bool = False,
+    margins: Sequence[float] = (),
+    enough: float = -math.inf,
+    once: bool = False,
+) -> Point | None:
+    """The best point met on the way to a local minimum that has each constraint at most minus its margin."""
+    lower, upper = bounds
+    y = [min(max(value, low), high) for value, low, high in zip(start, lower, upper, strict=True)]
+    margins = margins or [0.0] * len(constraints)
+    tolerance = min([TOLERANCE, *(margin / 2 for margin in margins if margin)])
+    best: Point | None = None
+    cache: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
+
+    def rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The objective and then the slack of each constraint, with their gradients."""
+        nonlocal best
+        if (key := x.tobytes()) not in cache:
+            point = x.tolist()
+            try:
+                results = [function.at(point, eased) for function in (objective, *constraints)]
+            except Undefined:
+                results = [(WALL, [0.0] * len(point))] * (1 + len(constraints))
+            values = [
+                results[0][0],
+                *(v + margin for (v, _), margin in zip(results[1:], margins, strict=True)),
+            ]
+            excess = (abs(v) if c.equality else v for c, v in zip(constraints, values[1:], strict=True))
+            if values[0] < (best.value if best else WALL) and all(v <= tolerance for v in excess):
+                best = Point(values[0], point)
+            cache.clear()
+            cache[key] = np.array(values), np.array([gradient for _, gradient in results])
+        return cache[key]
+
+    def constraint(kind: str) -> dict[str, object]:
+        chosen = [1 + i for i, c in enumerate(constraints) if c.equality == (kind == "eq")]
+        functions = {"fun": lambda x: -rows(x)[0][chosen], "jac": lambda x: -rows(x)[1][chosen]}
+        return {"type": kind, **functions} if chosen else {}
+
+    def stop_if_enough(_: np.ndarray) -> None:
+        if best and best.value <= enough:
+            raise StopIteration
+
+    if rows(np.array(y))[0][0] == WALL or lower == upper:
+        return best
+    # The method can stop early with a stale Hessian, so it is restarted for as long as that helps.
+    for _ in range(6):
+        before = best
+        if best and best.value <= enough:
+            break
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            result = minimize(
+                lambda x: rows(x)[0][0],
+                y,
+                jac=lambda x: rows(x)[1][0].copy(),
+                method="SLSQP",
+                bounds=list(zip(lower, upper, strict=True)),
+                constraints=[c for c in map(constraint, ("eq", "ineq")) if c],
+                callback=stop_if_enough if enough > -math.inf else None,
+                options={"ftol": tolerance / 100, "maxiter": 100},
+            )
+        if (
+            best is None
+            or (before and before.value - best.value < SAME_COST / 10)
+            or ((eased or once) and result.success)
+        ):
+            break
+        y = best.y
+    return best
+
+
+class Search:
+    """The local minima of one program."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.constraints = [program.goal, *program.limits] if program.goal else program.limits
+        self.floors: list[Point] = []
+        """The local minima of the goal that miss the target."""
+
+    def best(self) -> Point | None:
+        """The least cost from several starts. In a convex program one is enough."""
+        program, generator = self.program, random.Random(0)
+        found: list[Point] = []
+        for attempt in range(MAX_STARTS):
+            start = [generator.gauss(0, SPREADS[attempt % len(SPREADS)]) for _ in program.piece.tuned]
+            if not program.convex:
+                start = self._inside(start, program.hints if attempt % 4 != 3 else [])
+            if point := self.from_start(start, program.box, eased=not program.convex and attempt % 3 != 2):
+                found.append(point)
+            agreeing = self._agreeing(found or self.floors)
+            if agreeing and program.convex and (found or len(agreeing) > 1):
+                break
+            if attempt + 1 >= MIN_STARTS * (1 if found else 2) and len(agreeing) >= AGREEING_STARTS:
+                break
+        return self._agreeing(found)[0] if found else None
+
+    def floor(self) -> Point | None:
+        """The least error, if the target was missed and separate starts agree on it."""
+        agreeing = self._agreeing(self.floors)
+        return agreeing[0] if len(agreeing) > 1 else None
+
+    def has_room(self) -> bool:
+        """Whether the limits can be met, whatever the error."""
+        program = self.program
+        start = self._inside([0.1] * len(program.piece.tuned), [])
+        return minimise(LastCoordinate(), program.limits, program.box.logs(), start, enough=REACH) is not None
+
+    @staticmethod
+    def _agreeing(points: list[Point]) -> list[Point]:
+        least = min((point.value for point in points), default=0.0)
+        return [point for point in points if point.value <= least + SAME_COST]
+
+    def from_start(self, start: Sequence[float], box: Box, eased: bool = False) -> Point | None:
+        """A local minimum of the cost in `box`."""
+        program, bounds = self.program, box.logs()
+        point = minimise(program.cost, self.constraints, bounds, start, eased=eased)
+        if point is None and program.goal:
+            for mode in (True, False) if eased else (False,):
+                point = minimise(program.goal, program.limits, bounds, start, eased=mode, enough=-0.1)
+                start = point.y if point else start
+            if point is None or point.value > TOLERANCE:
+                self.floors += [point] if point and box is program.box else []
+                return None
+        elif point is None or not eased:
+            return point
+        return minimise(program.cost, self.constraints, bounds, point.y)
+
+    def _inside(self, start: list[float], hints: list[Ratio]) -> list[float]:
+        """A point near `start` that is well inside the limits, and so on the right side of every pole."""
+        lower, upper = self.program.box.logs()
+        room = [
+            min(0.5 + abs(value) / 4, (high - low) / 3)
+            for value, low, high in zip(start, lower, upper, strict=True)
+        ]
+        lower, upper = (
+            [edge + side * r for edge, r in zip(edges, room, strict=True)]
+            for edges, side in ((lower, 1), (upper, -1))
+        )
+        start = [min(max(value, low), high) for value, low, high in zip(start, lower, upper, strict=True)]
+        ratios = [ratio for ratio in (*self.program.limits, *hints) if not ratio.equality]
+        try:
+            worst = max((ratio.at(start, False)[0] for ratio in ratios), default=-1.0)
+        except Undefined:
+            return start
+        if worst <= -0.5:
+            return start
+        lower, upper = self.program.box.logs()
+        bounds = [*lower, -0.5], [*upper, worst]
+        point = minimise(LastCoordinate(), list(map(Slackened, ratios)), bounds, [*start, worst], enough=-0.4)
+        return point.y[:-1] if point else start

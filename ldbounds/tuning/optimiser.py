@@ -1,0 +1,190 @@
+"""The cheapest tuning of an error bound whose constants are numbers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+import mpmath
+import sympy
+
+from ldbounds.formulas import Condition, to_text
+from ldbounds.tuning.descent import Point, Search
+from ldbounds.tuning.pieces import MAX_PIECES, OutsideClass, Piece, smooth_pieces
+from ldbounds.tuning.program import REACH, Empty, Program, decimal
+from ldbounds.tuning.reading import DIGITS, Formula, Names, Numbers, read_problem
+from ldbounds.tuning.rounding import GAP, LARGE_INTEGER, Rounder
+from ldbounds.tuning.tuned import Number, Tuned, plain
+
+
+def cheapest(
+    error: Formula,
+    *,
+    target: Formula,
+    tune: Names,
+    cost: Formula,
+    at: Mapping[str, str | float],
+    where: str | Iterable[str | Condition] = (),
+    integer: Names = (),
+) -> Tuned:
+    """Minimise `cost` over positive values of `tune`, subject to error <= target and `where`.
+
+    `at` gives every other symbol a number, and the symbols in `integer` take whole values.
+    """
+    numbers = Numbers(at)
+    problem = read_problem((error, target, cost), tune, where, integer, numbers)
+    try:
+        return _Tuner(problem, numbers).run()
+    except OutsideClass as obstacle:
+        return Tuned("undecided", f"{obstacle}.")
+
+
+@dataclass(frozen=True)
+class _Optimum:
+    """The real-valued optimum of one piece."""
+
+    cost: mpmath.mpf
+    point: Point
+    search: Search
+
+
+class _Tuner:
+    def __init__(self, problem: Piece, numbers: Numbers) -> None:
+        self.problem, self.numbers = problem, numbers
+        self.searches: list[Search] = []
+        self.conflicts: list[Condition] = []
+        self.notes: list[str] = []
+
+    def run(self) -> Tuned:
+        best: tuple[mpmath.mpf, Tuned] | None = None
+        optima = sorted(self._optima(), key=lambda optimum: optimum.cost)
+        for optimum in optima:
+            if best and best[0] <= optimum.cost * (1 + GAP):
+                break
+            if runaway := self._runaway(optimum):
+                return runaway
+            if (found := self._rounded(optimum)) and (best is None or found[0] < best[0]):
+                best = found
+        if best:
+            return best[1]
+        if not optima:
+            return self._missed()
+        kind = "in integers " if self.problem.integer else ""
+        return Tuned("undecided", f"Real values seem to reach the target, but no tuning {kind}was confirmed.")
+
+    def _optima(self) -> list[_Optimum]:
+        pending, seen, optima = smooth_pieces(self.problem), set(), []
+        while pending:
+            piece = pending.pop()
+            if (key := (piece.error, frozenset(piece.where))) in seen:
+                continue
+            seen.add(key)
+            if len(seen) > 2 * MAX_PIECES:
+                raise OutsideClass(f"The bound's vanishing factors make more than {2 * MAX_PIECES} cases")
+            try:
+                search = Search(program := Program(piece, self.numbers.constant))
+            except Empty as empty:
+                self.conflicts.append(empty.condition)
+                continue
+            self.searches.append(search)
+            point = search.best()
+            if point and (narrower := program.past_logarithms(point.y)):
+                self.notes.append(
+                    f"The bound vanishes with a logarithm, so {narrower.where[-1].text} was added."
+                )
+                pending.append(narrower)
+                continue
+            pending += program.faces()
+            if point:
+                varying = 0 if program.fixed_cost == piece.cost else mpmath.exp(point.value)
+                optima.append(_Optimum(self.numbers.constant(program.fixed_cost) + varying, point, search))
+        return optima
+
+    def _runaway(self, optimum: _Optimum) -> Tuned | None:
+        """The answer when the cost keeps falling up to the edge of the search, or to zero."""
+        program, y = optimum.search.program, optimum.point.y
+        index = max(range(len(self.problem.tuned)), key=lambda i: abs(y[i]))
+        if abs(y[index]) < REACH - 1 or optimum.point.value > -REACH / 10:
+            return None
+        name, least = self.problem.tuned[index], _rounded_to_print(self.numbers.constant(program.fixed_cost))
+        way, remedy = ("shrinks", f"{name} >= 1") if y[index] < 0 else ("grows", f"{name} <= 1000")
+        reason = f"The target stays met as {name} {way} and the cost falls to {least}. Add a limit such as {remedy}."
+        return Tuned("unbounded", reason, least)
+
+    def _rounded(self, optimum: _Optimum) -> tuple[mpmath.mpf, Tuned] | None:
+        problem, numbers, program = self.problem, self.numbers, optimum.search.program
+        names = [x.name for x in program.piece.tuned]
+        required = [Condition(problem.error, "<=", problem.target), *problem.where, *program.assumed]
+
+        def feasible(values: list[Decimal]) -> bool:
+            tuning = dict(zip(names, values, strict=True))
+            return all(numbers.holds(condition, tuning) for condition in required)
+
+        def price(values: list[Decimal]) -> mpmath.mpf:
+            return numbers.value(problem.cost, dict(zip(names, values, strict=True)))
+
+        if (rounded := Rounder(optimum.search, feasible).best(optimum.point)) is None:
+            return None
+        values = rounded.values
+        for index in program.whole:
+            # Floats place a large integer only to a few digits; bisection finds the last ones.
+            low, high = int(values[index] * Decimal("0.9999")), int(values[index])
+            while index < len(problem.tuned) and LARGE_INTEGER / 10 < high < 10**18 and high - low > 1:
+                trial = [*values[:index], Decimal(middle := (low + high) // 2), *values[index + 1 :]]
+                if feasible(trial) and price(trial) < price(values):
+                    values, high = trial, middle
+                else:
+                    low = middle
+        cost, tuning = price(values), dict(zip(names, values, strict=True))
+        if cost <= 0:
+            raise OutsideClass(
+                f"The cost {to_text(problem.cost)} is not positive everywhere. Add a condition"
+            )
+        notes = self.notes + [f"Taken for granted: {c.text}." for c in program.assumed if c.relation == "<"]
+        if rounded.gap > 10 * GAP:
+            notes.append(f"Other integers may cost up to {rounded.gap:.2g} of this less.")
+        is_global = all(search.program.convex for search in self.searches)
+        method = "global optimum of a geometric program" if is_global else "best of several local searches"
+        is_count = problem.cost.is_Symbol and problem.cost in problem.integer
+        return cost, Tuned(
+            "solved",
+            cost=int(tuning[problem.cost.name]) if is_count else _rounded_to_print(cost),
+            tuning={x.name: plain(tuning[x.name], x in problem.integer) for x in problem.tuned},
+            error=_rounded_to_print(numbers.value(problem.error, tuning)),
+            binding=tuple(c.text for c in problem.where if self._binds(c, tuning)),
+            method=f"{method}; confirmed to {DIGITS} digits",
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def _binds(self, condition: Condition, tuning: Mapping[str, Decimal]) -> bool:
+        left, right = (self.numbers.value(side, tuning) for side in (condition.left, condition.right))
+        return abs(left - right) <= 1e-6 * abs(right)
+
+    def _missed(self) -> Tuned:
+        """Why nothing was found."""
+        problem, floors = self.problem, []
+        for search in self.searches:
+            if (floor := search.floor()) and max(map(abs, floor.y)) < REACH - 1:
+                floors.append(search.program.error_at(floor.y))
+            elif search.has_room():
+                return Tuned(
+                    "undecided", "No tuning was found that reaches the target, nor a floor above it."
+                )
+        for condition in self.conflicts:
+            if condition.right == problem.target:
+                fixed = [
+                    t for t in sympy.Add.make_args(condition.left) if t.free_symbols.isdisjoint(problem.tuned)
+                ]
+                floors += [self.numbers.constant(sympy.Add(*fixed))] if fixed and not self.searches else []
+        if not floors:
+            texts = "; ".join(condition.text for condition in problem.where)
+            return Tuned(
+                "infeasible", f"No tuning meets the target{f' and the conditions {texts}' * bool(texts)}."
+            )
+        least = min(floors)
+        way = "numerically, the least" if self.searches else "its constant part"
+        reason = f"The target lies below the bound's floor: {way} is {mpmath.nstr(least, 6)}."
+        return Tuned("infeasible", reason, floor=plain(decimal(least, 8)))
+
+
+def _rounded_to_print(value: mpmath.mpf) -> Number:
+    return plain(decimal(value, 15))
