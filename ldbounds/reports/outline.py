@@ -97,21 +97,36 @@ def tally(findings: Iterable[Finding]) -> dict[Verdict, int]:
     return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
 
 
-def headline(findings: Sequence[Finding]) -> str:
-    """One or two sentences on how many claims fail."""
-    stated = [finding for finding in findings if finding.form == "stated"]
-    printed = [finding for finding in findings if finding.form == "printed"]
-    failing, misprinted = (sum(finding.verdict.fails for finding in group) for group in (stated, printed))
-    undecided = sum(finding.verdict == Verdict.UNDECIDED for finding in stated)
-    sentences = []
-    if stated:
-        fail = f"{failing} {'fails' if failing == 1 else 'fail'}" if failing else "none fails"
-        left_open = f", and {undecided} {'is' if undecided == 1 else 'are'} undecided" * bool(undecided)
-        sentences.append(f"Of {count(len(stated), 'claim')}, {fail}{left_open}.")
-    if printed:
-        fail = f"{misprinted} {'fails' if misprinted == 1 else 'fail'}" if misprinted else "none fails"
-        sentences.append(f"Of {count(len(printed), 'claim')} {AS_TRANSCRIBED}, {fail}.")
-    return " ".join(sentences) or "There are no claims to check."
+def headline(reviews: Sequence[Review]) -> str:
+    """How many claims fail. Where a paper file corrects its source, both counts are given."""
+    found = [((index, f.claim), f) for index, review in enumerate(reviews) for f in review.findings]
+    stated, printed = (
+        {key: f.verdict for key, f in found if f.form == form} for form in ("stated", "printed")
+    )
+    if not (verdicts := [*(stated | printed).values()]):
+        return "There are no claims to check."
+    failing, undecided = sum(verdict.fails for verdict in verdicts), verdicts.count(Verdict.UNDECIDED)
+    verb = "fail" if failing > 1 else "fails"
+    text = f"{failing or 'None'} of {count(len(verdicts), 'claim')} {verb}" + f" {AS_TRANSCRIBED}" * bool(
+        printed
+    )
+    text += f", and {undecided} {'is' if undecided == 1 else 'are'} undecided" * bool(undecided) + "."
+    if printed.keys() & stated.keys():
+        failing = sum(verdict.fails for verdict in stated.values())
+        text += f" As corrected, {failing or 'none'} {'fail' if failing > 1 else 'fails'}."
+    return text
+
+
+def untitled(caption: str, finding: Finding) -> str:
+    """A caption without the finding's title before it, for use right under that title."""
+    rest = re.sub(rf"^{re.escape(finding.title)}[:,] ", "", caption)
+    return caption if rest == caption else rest[:1].upper() + rest[1:]
+
+
+def own_command(finding: Finding) -> str:
+    """The command that reproduces a finding, unless its evidence gives that one with more options."""
+    is_given = any(evidence.command.startswith(f"{finding.command} ") for evidence in finding.evidence)
+    return "" if is_given else finding.command
 
 
 def count(number: int, noun: str) -> str:
@@ -120,7 +135,7 @@ def count(number: int, noun: str) -> str:
 
 def citation(source: dict[str, str]) -> str:
     """Authors, venue and year, from BibTeX fields."""
-    authors = source.get("author", "")
+    authors = source.get("author", "").removesuffix(".")
     venue = [source[key] for key in ("booktitle", "journal", "howpublished", "year") if key in source]
     return ". ".join(
         filter(None, [authors.replace(" and ", "; " if "," in authors else ", "), ", ".join(venue)])
@@ -139,33 +154,33 @@ class _Names:
         self.taken[kind, name] = 1
         return name
 
-    def renamed(self, parts: list[Part], paper: str, suffix: str = "") -> list[Part]:
+    def renamed(self, parts: list[Part], paper: str, claim: str = "", suffix: str = "") -> list[Part]:
         result = []
         for part in parts:
-            # Macros keep their letter case, which tells M from m.
-            own = part.name if isinstance(part, Number) else slug(part.name)
-            name = self.unique(
-                Table if isinstance(part, OrderTable) else type(part), f"{paper}-{own}{suffix}"
-            )
-            result.append(part.model_copy(update={"name": name}))
+            own = slug(part.name)
+            if isinstance(part, Number):
+                # Macros keep their letter case, which tells M from m.
+                own = part.name if own.startswith(claim) else f"{claim}-{part.name}"
+            kind = Table if isinstance(part, OrderTable) else type(part)
+            result.append(part.model_copy(update={"name": self.unique(kind, f"{paper}-{own}{suffix}")}))
         return result
 
     def chapter(self, review: Review) -> Chapter:
         paper = self.unique(Review, slug(review.paper))
         kinds = ("order_tables", "tables", "figures", "numbers")
         parts = {kind: self.renamed(getattr(review, kind), paper) for kind in kinds}
-        findings = {}
-        for finding in review.findings:
-            suffix = f"-{slug(AS_TRANSCRIBED)}" * (finding.form == "printed")
-            kinds = ("derivations", "tables", "figures", "numbers")
-            evidence = [
-                item.model_copy(
-                    update={kind: self.renamed(getattr(item, kind), paper, suffix) for kind in kinds}
-                )
-                for item in finding.evidence
-            ]
-            name = self.unique(Finding, f"{paper}-{slug(finding.claim)}{suffix}")
-            findings[name] = finding.model_copy(update={"evidence": evidence})
-        return Chapter(
-            paper, review.model_copy(update={**parts, "findings": list(findings.values())}), findings
+        findings = dict(self.finding(finding, paper) for finding in review.findings)
+        return Chapter(paper, review.model_copy(update={**parts, "findings": [*findings.values()]}), findings)
+
+    def finding(self, finding: Finding, paper: str) -> tuple[str, Finding]:
+        """The finding with its parts renamed, and the evidence that decided it first."""
+        claim, suffix = slug(finding.claim), f"-{slug(AS_TRANSCRIBED)}" * (finding.form == "printed")
+        kinds = ("derivations", "tables", "figures", "numbers")
+        evidence = [
+            one.model_copy(update={k: self.renamed(getattr(one, k), paper, claim, suffix) for k in kinds})
+            for one in finding.evidence
+        ]
+        evidence.sort(key=lambda one: one.verdict != finding.verdict)
+        return self.unique(Finding, f"{paper}-{claim}{suffix}"), finding.model_copy(
+            update={"evidence": evidence}
         )

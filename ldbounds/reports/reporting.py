@@ -75,7 +75,7 @@ class Report(Result):
         return [["paper", "claim", "verdict"], *found]
 
     def text(self, paint: terminal.Paint = terminal.unpainted) -> str:
-        total = headline([finding for review in self.reviews for finding in review.findings])
+        total = headline(self.reviews)
         return "\n\n".join([*(terminal.summary_text(review, paint) for review in self.reviews), total])
 
     def __str__(self) -> str:

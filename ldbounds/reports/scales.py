@@ -98,7 +98,7 @@ def _levels(values: ArrayLike, log: bool) -> NDArray[np.float64]:
 
 def _padded(levels: NDArray[np.float64], log: bool, margin: float) -> tuple[float, float]:
     low, high = float(levels.min()), float(levels.max())
-    least = 0.3 if log else 0.02 * max(abs(low), abs(high), 1e-300)
+    least = 3 * margin if log else 0.02 * max(abs(low), abs(high), 1e-300)
     room = max(margin * (high - low), (least - (high - low)) / 2) if log or low or high else 1.0
     return low - room, high + room
 

@@ -32,6 +32,8 @@ def render(template: str, filters: Mapping[str, Any], **context: Any) -> str:
         outline.count,
         outline.citation,
         outline.own_text,
+        outline.own_command,
+        outline.untitled,
     )
     helpers += (outline.step_latex, tables.beside, tables.numbers_table, tables.grid)
     environment.filters.update(filters)

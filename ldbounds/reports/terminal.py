@@ -39,7 +39,7 @@ def review_text(review: Review, paint: Paint, *, detailed: bool = False) -> str:
     return "\n".join(
         [
             *lines,
-            f"{headline(review.findings)} ({_counts(review, paint)})" if review.findings else headline([]),
+            f"{headline([review])} ({_counts(review, paint)})" if review.findings else headline([]),
         ]
     )
 

@@ -79,7 +79,10 @@ def _character(char: str) -> str:
 
 def breakable(text: str, longest: int = LONG_WORD) -> str:
     """Escaped text in which a line may break inside any word of over `longest` characters."""
-    words = unicodedata.normalize("NFC", printable(text)).split(" ")
+    quoted = re.sub(
+        r"""(?<=[ (])['"](?=\w)""", lambda quote: "‘" if quote[0] == "'" else "“", printable(text)
+    )
+    words = unicodedata.normalize("NFC", quoted).split(" ")
     return " ".join(
         (r"\allowbreak{}" * _is_long(word, longest)).join(map(_character, word)) for word in words
     )

@@ -40,27 +40,28 @@ def statement(finding: Finding, limit: float = COLUMN) -> str:
 
 
 def derivation(steps: Derivation) -> str:
-    """Each line is a displayed formula with its reason under it, so that a page may break between lines."""
+    """Each line is a displayed formula with its reason, so that a page may break between lines."""
     lines = [_step(line) for line in steps.lines]
     return paragraphs(
-        rf"\par\medskip\noindent\textit{{{tex(steps.caption)}}}\par\nopagebreak\smallskip\raggedright", *lines
+        rf"\par\medskip\noindent\textit{{{tex(steps.caption)}}}\par\nopagebreak\smallskip",
+        r"\raggedright\lineskiplimit=3pt \lineskip=3pt",
+        *lines,
     )
 
 
 def _step(line: Line) -> str:
     latex = step_latex(line)
     row = parse(latex)
-    formula = code(latex) if row is None else inline(row, COLUMN - 3.5, r"\displaystyle ")
-    reason = " ".join(
-        filter(None, [r"\textbf{Fails.}" * (line.holds is False), tex(line.reason, COLUMN - 4)])
-    )
-    indent = "" if line.left or not line.relation else r"\hspace*{1.5em}"
-    remark = rf" \hspace*{{\fill}}\penalty50\hspace*{{1.5em plus 1fill}}{{\footnotesize {reason}}}" * bool(
-        reason
-    )
-    return (
-        rf"\noindent\hangindent=2.5em\lineskiplimit=3pt\lineskip=3pt {indent}{formula}{remark}\par\smallskip"
-    )
+    step = code(latex) if row is None else inline(row, COLUMN - 3.5, r"\displaystyle ")
+    if line.relation and not line.left:
+        step = r"\hspace*{1.5em}" + step
+    reason = (r"\textbf{Fails.} " * (line.holds is False) + tex(line.reason, COLUMN - 4)).strip()
+    if reason and prose_width(line.reason) < COLUMN - 6:
+        # At the right of the last line if there is room, else of the next.
+        step += rf" \hspace*{{\fill}}\penalty50\hspace*{{1.5em plus 1fill}}\mbox{{\footnotesize {reason}}}"
+    elif reason:
+        step += rf"\par\nopagebreak{{\footnotesize\raggedleft\leftskip=2.5em plus 1fil {reason}\par}}"
+    return rf"\noindent\hangindent=2.5em {step}\par\smallskip"
 
 
 def table(data: Table) -> str:
