@@ -78,6 +78,8 @@ class Algebra:
         if kind is t.Inner:
             return self.inner(*parts)
         if kind is t.Norm:
+            if len(terms := vector_terms(parts[0])) == 1 and terms[0][0] != 1:
+                return self.normal(t.Absolute(terms[0][0]) * t.Norm(terms[0][1]))
             return self.power(self.inner(parts[0], parts[0]), sympy.S.Half, sign=False)
         if kind is t.Exp:
             return self.exp(parts[0])

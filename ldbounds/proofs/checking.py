@@ -164,11 +164,12 @@ class Checker:
             return Failure(
                 "unsupported", objection, remedy="Add what is missing to the claim, or do without it."
             )
+        why = "neither a proof nor a counter-model was found within the limits"
         try:
             if self.is_proved(goal):
                 return None
         except t.TooLarge as error:
-            return Failure("undecided", str(error), remedy="Split it into smaller steps.")
+            why = str(error)
         except t.Undefined as error:
             needed = Statement((error.condition,), statement.when) if error.condition else None
             model = counter_model(setting, needed, replace(grounds, induction=False)) if needed else None
@@ -184,7 +185,6 @@ class Checker:
                 remedy or "Correct it, or cite what it needs.",
                 model,
             )
-        why = "neither a proof nor a counter-model was found within the limits"
         return Failure("undecided", why, remedy=remedy or "Split it into smaller steps.")
 
     def _repairs(self, goal: Goal) -> Iterator[str]:

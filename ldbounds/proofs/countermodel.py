@@ -19,14 +19,16 @@ from sympy import Expr
 from ldbounds.proofs import hypotheses
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.setting import Setting
-from ldbounds.proofs.solver import EFFORT, compare, solve
+from ldbounds.proofs.solver import compare, solve
 from ldbounds.proofs.step import Grounds
 from ldbounds.proofs.terms import Statement
 from ldbounds.proofs.world import Unrealisable, World
 
-MAX_WORLDS = 8
-MAX_FREE_SYMBOLS = 8
-GUESSES = 6
+MAX_WORLDS = 12
+MAX_UNKNOWNS = 8
+GRID = (0, 1, -1, 2, -2)
+GUESSES = 12
+MAX_SEARCHES = 45
 TRIAL_VALUES = ("1", "2", "1/2", "4", "1/4", "10", "1/10", "100", "1/100")
 MARGIN = "1/1000000000"
 """How far a line must fail by where exp or log was rounded, to 40 digits."""
@@ -43,15 +45,17 @@ class CounterModel:
 
 def counter_model(setting: Setting, goal: Statement, grounds: Grounds) -> CounterModel | None:
     """Round values of the symbols are tried first: they make the rest nearly linear, and easy to check."""
-    symbols = sorted(
-        (p for p in _parts(goal, grounds) if p.is_Symbol and p.is_real and p not in setting.whole), key=str
-    )
+    parts = _parts(goal, grounds)
+    bound = {part.args[0] for part in parts if part.func in t.BINDERS}
+    symbols = sorted((p for p in parts - bound - setting.whole if p.is_Symbol and p.is_real), key=str)
     worlds = list(islice(_sizes(setting, goal, grounds), MAX_WORLDS))
-    for attempt, sizes in product(range(GUESSES), worlds):
-        with suppress(Unrealisable, t.TooLarge):
-            pinned = {} if attempt == 1 else _guess(World(setting, sizes, grounds), symbols, attempt)
-            if found := _search(World(setting, sizes | pinned, grounds), goal, grounds):
-                return found
+    searches = sorted(product(range(GUESSES), enumerate(worlds)), key=lambda search: search[0] + search[1][0])
+    with suppress(t.TooLarge):
+        for attempt, (_, sizes) in searches[:MAX_SEARCHES]:
+            with suppress(Unrealisable):
+                pinned = {} if attempt == 1 else _guess(World(setting, sizes, grounds), symbols, attempt)
+                if found := _search(World(setting, sizes | pinned, grounds), goal, grounds):
+                    return found
     return None
 
 
@@ -64,13 +68,15 @@ def _sizes(setting: Setting, goal: Statement, grounds: Grounds) -> Iterator[dict
     """Values of the step and the counts that meet the conditions on them, small ones first."""
     parts = _parts(goal, grounds)
     dimension, components = setting.count(t.COORDINATES), setting.count(t.COMPONENTS)
-    has_vectors = any(map(t.is_vector, parts))
     counts = sorted(setting.whole & (parts | {setting.batch}), key=str)
     options: dict[Expr, tuple[int, ...]] = dict.fromkeys(counts, (1, 2, 3, 10, 100))
-    options[t.STEP] = (0, 1, 2, 10) if goal.has(t.STEP) else (0,)
-    if has_vectors:
-        options[dimension] = (2, 1) if setting.drawn == t.COORDINATES else (1, 2)
-        options[components] = (2, 3) if setting.batch != 1 or components in parts else (2,)
+    if goal.has(t.STEP):
+        options[t.STEP] = (0, 1, 2, 10)
+    if grounds.properties or any(map(t.is_vector, parts)) or any(hypotheses.definitions(setting, parts)):
+        options[dimension] = (1, 2)
+        options[components] = (1, 2, 3) if setting.batch != 1 or components in parts else (1, 2)
+        if setting.drawn != t.COMPONENTS and not any(p.func in (t.PartValue, t.PartGradient) for p in parts):
+            options[components] = (1, 2, 10) if components in parts else (1,)
     limits = [*goal.when, *(relation for condition in grounds.conditions for relation in condition.relations)]
     for ranks in sorted(product(*(range(len(values)) for values in options.values())), key=sum):
         sizes = {name: values[rank] for (name, values), rank in zip(options.items(), ranks, strict=True)}
@@ -80,7 +86,7 @@ def _sizes(setting: Setting, goal: Statement, grounds: Grounds) -> Iterator[dict
 
 
 def _search(world: World, goal: Statement, grounds: Grounds) -> CounterModel | None:
-    setting, step = world.setting, world.sizes[t.STEP]
+    setting, step = world.setting, world.sizes.get(t.STEP, 0)
     world.look_ahead([goal, *grounds.statements])
     cases = list(world.cases(goal, [step]))
     sides = [
@@ -91,7 +97,7 @@ def _search(world: World, goal: Statement, grounds: Grounds) -> CounterModel | N
     facts = [world.holds(r, ()) for statement in grounds.conditions for r in statement.relations]
     facts += [world.holds(r, path) for statement, path in cases for r in statement.when]
     facts += world.assert_all(grounds.statements)
-    facts += world.assert_all(hypotheses.definitions(setting, world.symbols.__contains__))
+    facts += world.assert_all(hypotheses.definitions(setting, _parts(goal, grounds)))
     properties = [s for name in grounds.properties for s in hypotheses.stated(setting, name)]
     properties += [s for s in hypotheses.consequences(setting, grounds.properties) if not s.find(t.Norm)]
     facts += world.assert_all(properties)
@@ -101,15 +107,25 @@ def _search(world: World, goal: Statement, grounds: Grounds) -> CounterModel | N
         for op, left, right in sides
     ]
     problem = [*facts, *world.axioms(), z3.Or(failures)]
-    if len(world.symbols) > MAX_FREE_SYMBOLS:
-        return None
-    model = solve(problem, world.context, EFFORT // 2)[1]
+    model = _solve(world, problem)
     if (model := model and _with_true_values(world, problem, model)) is None:
         return None
     _, left, right = next(
         s for s, fails in zip(sides, failures, strict=True) if z3.is_true(model.eval(fails, True))
     )
     return CounterModel(world.describe(model), world.number(model, left), world.number(model, right))
+
+
+def _solve(world: World, problem: list[Any]) -> Any:
+    """A model: among all real numbers if there are few unknowns, or else with coordinates on a grid."""
+    vectors = [value for value in world.unknowns.values() if isinstance(value, tuple)]
+    coordinates = [x for vector in vectors for x in vector if z3.is_const(x) and not z3.is_rational_value(x)]
+    if len(coordinates) + len(world.symbols) <= MAX_UNKNOWNS:
+        answer, model = solve(problem, world.context)
+        if answer != z3.unknown:
+            return model
+    grid = [z3.Or([x == value for value in GRID]) for x in coordinates]
+    return solve([*problem, *grid], world.context, on_grid=True)[1]
 
 
 def _nearly(op: str, slack: Any, margin: Any) -> Any:
@@ -126,7 +142,7 @@ def _guess(world: World, symbols: list[Expr], attempt: int) -> dict[Expr, Any]:
         sign = 1 if symbol in world.setting.signs or not attempt else generator.choice((1, -1))
         for value in generator.sample(TRIAL_VALUES, 4) if attempt else TRIAL_VALUES[:5]:
             trial = [*problem, unknown == sign * z3.RealVal(value, world.context)]
-            if better := solve(trial, world.context, EFFORT // 10)[1]:
+            if better := solve(trial, world.context)[1]:
                 problem, model = trial, better
                 break
     if model is None:
@@ -143,6 +159,6 @@ def _with_true_values(world: World, problem: list[Any], model: Any) -> Any:
         values = [model.eval(argument, True) for argument in arguments]
         problem = [*problem, *(a == value for a, value in zip(arguments, values, strict=True))]
         problem.append(unknown == world.evaluate(function, values))
-        if (model := solve(problem, world.context, EFFORT // 2)[1]) is None:
+        if (model := _solve(world, problem)) is None:
             return None
     return model

@@ -146,7 +146,7 @@ def between_constants(setting: Setting) -> Iterator[Statement]:
             yield Statement((t.Relation(variable.symbol, "<", t.from_formula(t.ONE * variable.below)),))
 
 
-def definitions(setting: Setting, used: Callable[[Expr], bool]) -> Iterator[Statement]:
+def definitions(setting: Setting, used: Collection[Expr]) -> Iterator[Statement]:
     """The meaning of each `used` symbol that is computed from the start or the minimiser."""
     start = t.Iterate(t.POSITION, t.ZERO)
     for means, power, value in (
@@ -155,5 +155,5 @@ def definitions(setting: Setting, used: Callable[[Expr], bool]) -> Iterator[Stat
         ("noise-at-minimum", 1, _mean_over_parts(setting, square(t.PartGradient(PART, t.MINIMISER)))),
     ):
         for variable in setting.paper.meaning(means):
-            if used(variable.symbol):
+            if variable.symbol in used:
                 yield equal(variable.symbol ** (variable.power * power), value)

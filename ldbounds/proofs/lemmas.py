@@ -69,6 +69,7 @@ def geometry(written: Sequence[Expr]) -> Iterator[Statement]:
     vectors = list(dict.fromkeys(side for term in (*products, *norms) for side in term.args))[:MAX_VECTORS]
     yield from (at_most(0, square(vector)) for vector in vectors)
     yield from (at_most(0, square(a + sign * b)) for a, b in combinations(vectors, 2) for sign in (1, -1))
+    yield from (at_most(n, Add(*map(t.Norm, n.args[0].args))) for n in norms if n.args[0].is_Add)
     pairs = [term.args for term in products if term.args[0] != term.args[1]]
     for a, b in dict.fromkeys([*pairs, *combinations((norm.args[0] for norm in norms), 2)]):
         yield at_most(t.Inner(a, b) ** 2, square(a) * square(b))

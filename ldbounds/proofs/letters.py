@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from sympy import Dummy, Expr, Sum, Symbol
+from sympy import Expr, Symbol
 
 from ldbounds.algorithms import Algorithm
-from ldbounds.formulas import canonical_name, symbol, with_schedule
+from ldbounds.formulas import canonical_name, symbol
 from ldbounds.papers import Paper
 from ldbounds.papers.resolving import find_algorithm
 from ldbounds.papers.vocabulary import SCHEDULE
@@ -70,12 +70,7 @@ class Letters:
 
     def formula(self, formula: Expr) -> Expr:
         """A formula in the paper's symbols as a term, with definitions and step sizes written out."""
-        formula, step = self.setting.paper.expand(formula), Dummy()
-        for sequence in self.setting.paper.meaning(SCHEDULE):
-            firsts = {total.limits[0][1] for total in formula.atoms(Sum) if total.has(sequence.symbol)}
-            size = self.setting.step_size(step - 1 if firsts == {1} else step)
-            formula = with_schedule(formula, sequence.name.rpartition("_")[0], step, size)
-        return t.from_formula(formula)
+        return t.from_formula(self.setting.paper.scheduled(formula, self.setting.step_size))
 
     def abbreviate(self, spelling: str, term: Expr) -> None:
         """Let `spelling` stand for `term`. If the term has a free step, so does the name, as in Delta_t."""

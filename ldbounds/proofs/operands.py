@@ -95,7 +95,7 @@ class TermParser(Parser):
             self.tokens[start:end] = self.tokens[start + length : end] + self.tokens[start : start + length]
         return name
 
-    def _named(self) -> Node:
+    def _named(self, may_be_called: bool = True) -> Node:
         token, letters = self.token, self.letters
         self.settle_word()
         if (

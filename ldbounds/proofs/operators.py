@@ -130,7 +130,7 @@ def _slots(monomial: Expr, wanted: Callable[[Expr], bool]) -> tuple[list[Expr], 
     return list(found.values()), lambda *new: rest.xreplace(dict(zip(found, new, strict=True))), rest
 
 
-def _opened(binder: Expr, variable: Expr) -> Expr:
+def opened(binder: Expr, variable: Expr) -> Expr:
     return t.substitute(binder.args[-1], {binder.args[0]: variable})
 
 
@@ -147,7 +147,7 @@ def _expect(algebra: "Algebra", step: Expr | None, monomial: Expr) -> Expr:
     if len(sums) == 1:
         index = Dummy()
         return algebra.defined(
-            sums[0].func(index, *sums[0].args[1:-1], outer(refill(_opened(sums[0], index))))
+            sums[0].func(index, *sums[0].args[1:-1], outer(refill(opened(sums[0], index))))
         )
     # The tower property: E[c E_s[m]] = E[c m] if the history at s determines c.
     inner, refill, rest = _slots(monomial, lambda atom: atom.func is t.Given and is_later(atom.args[0]))
@@ -186,10 +186,10 @@ def _average(algebra: "Algebra", step: Expr, monomial: Expr) -> Expr | None:
         return None
     # An index is in the batch B/n times on average. A pair of draws is a given pair of indices with
     # probability 1/n^2 with replacement, and 1/(n(n - 1)) without, when the two must differ.
-    diagonal = t.Over(i, setting.drawn, refill(*(_opened(batch, i) for batch in batches)))
+    diagonal = t.Over(i, setting.drawn, refill(*(opened(batch, i) for batch in batches)))
     if len(batches) == 1:
         return t.over(size * diagonal, count)
-    pairs = refill(*(t.Over(k, setting.drawn, _opened(b, k)) for k, b in zip((i, j), batches, strict=True)))
+    pairs = refill(*(t.Over(k, setting.drawn, opened(b, k)) for k, b in zip((i, j), batches, strict=True)))
     if setting.algorithm and setting.algorithm.replacement:
         return t.over(size * diagonal, count) + t.over(size * (size - 1) * pairs, count**2)
     if not algebra.known.holds("<", count - 1):

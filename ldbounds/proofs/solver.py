@@ -15,9 +15,9 @@ from sympy import Add, Expr
 
 from ldbounds.proofs import terms as t
 
-EFFORT = 100_000
+EFFORT = 200_000
 MAX_DEGREE = 14
-LAST_RESORT_SECONDS = 20
+LAST_RESORT_SECONDS = 10
 """z3 counts an operation on a huge polynomial as one unit. A line that runs this long is undecided."""
 ROUNDS = 8
 
@@ -34,8 +34,8 @@ def compare(op: str, slack: Any) -> Any:
     return {"<": slack > 0, "<=": slack >= 0, "=": slack == 0, "!=": slack != 0}[op]
 
 
-def _check(solver: Any, effort: int, *assumptions: Any) -> Any:
-    solver.set("rlimit", effort)
+def _check(solver: Any, *assumptions: Any) -> Any:
+    solver.set("rlimit", EFFORT)
     solver.set("timeout", LAST_RESORT_SECONDS * 1000)
     start = time.monotonic()
     answer = solver.check(*assumptions)
@@ -44,14 +44,12 @@ def _check(solver: Any, effort: int, *assumptions: Any) -> Any:
     return answer
 
 
-def solve(constraints: Sequence[Any], context: z3.Context, effort: int = EFFORT) -> tuple[Any, Any]:
-    """z3's answer, and a model if it is sat. The complete and the incremental method are tried in turn."""
-    for make in (z3.Tactic("qfnra-nlsat", context).solver, lambda: _incremental(context)):
-        solver = make()
-        solver.add(*constraints)
-        if (answer := _check(solver, effort)) != z3.unknown:
-            return answer, solver.model() if answer == z3.sat else None
-    return z3.unknown, None
+def solve(constraints: Sequence[Any], context: z3.Context, on_grid: bool = False) -> tuple[Any, Any]:
+    """z3's answer, and a model if it is sat. Unknowns with a few values each suit the incremental method."""
+    solver = _incremental(context) if on_grid else z3.Tactic("qfnra-nlsat", context).solver()
+    solver.add(*constraints)
+    answer = _check(solver)
+    return answer, solver.model() if answer == z3.sat else None
 
 
 def _incremental(context: z3.Context) -> Any:
@@ -158,8 +156,10 @@ class Encoder:
                 return answer == z3.unsat
             if answer == z3.unknown:
                 break
-            core = self._core(known, facts, encoded, goal, model)
-            if core is None:
+            answer, core = self._core(known, facts, encoded, goal, model)
+            if answer == z3.sat:
+                return False
+            if answer == z3.unknown:
                 break
             chosen = list(dict.fromkeys([*chosen, *core]))
         return solve(self.problem([*known, *facts], goal), self.context)[0] == z3.unsat
@@ -185,12 +185,12 @@ class Encoder:
 
         solver.add(*(compare(fact.op, linear(fact.slack)) for fact in facts))
         solver.add(z3.Not(compare(goal.op, linear(goal.slack))))
-        return _check(solver, EFFORT) == z3.unsat
+        return _check(solver) == z3.unsat
 
     def _core(
         self, known: Sequence[Fact], facts: Sequence[Fact], encoded: list[Any], goal: Fact, model: Any
-    ) -> list[Fact] | None:
-        """Facts that imply the goal at the model's values of the parameters, if any do."""
+    ) -> tuple[Any, list[Fact]]:
+        """z3's answer at the model's values of the parameters; if unsat, facts that imply the goal there."""
         values = [(x, model[x]) for atom, x in self.unknowns.items() if is_parameter(atom)]
         values = [(x, value) for x, value in values if value is not None and z3.is_rational_value(value)]
         solver = _incremental(self.context)
@@ -198,10 +198,9 @@ class Encoder:
         labels = [z3.Bool(f"fact{number}", self.context) for number in range(len(facts))]
         constraints = [*self.problem(known, goal), *self.axioms_for(fact.slack for fact in facts)]
         solver.add(z3.substitute(z3.And(*constraints, *map(z3.Implies, labels, encoded)), *values))
-        if _check(solver, EFFORT, *labels) != z3.unsat:
-            return None
-        core = {str(label) for label in solver.unsat_core()}
-        return [fact for fact, label in zip(facts, labels, strict=True) if str(label) in core]
+        answer = _check(solver, *labels)
+        core = {str(label) for label in solver.unsat_core()} if answer == z3.unsat else set()
+        return answer, [fact for fact, label in zip(facts, labels, strict=True) if str(label) in core]
 
 
 def is_parameter(term: Expr) -> bool:

@@ -57,7 +57,7 @@ class World:
             )
 
     def whole(self, term: Expr) -> int:
-        if not (value := sympy.S(term.xreplace(self.sizes))).is_Integer:
+        if not (value := sympy.S(term.xreplace({t.STEP: 0} | self.sizes))).is_Integer:
             raise Unrealisable
         return int(value)
 
@@ -100,7 +100,9 @@ class World:
     def assert_all(self, statements: Iterable[Statement]) -> list[Any]:
         """That each holds at every point so far, and at every step within the runs."""
         facts = []
-        last = max(self.horizon, self.sizes[t.STEP] + 1, self.sizes.get(self.setting.constant("steps"), 0))
+        last = max(
+            self.horizon, self.sizes.get(t.STEP, 0) + 1, self.sizes.get(self.setting.constant("steps"), 0)
+        )
         for statement in sorted(statements, key=lambda s: len(s.find(t.Vector))):
             vectors = [vector for vector in statement.find(t.Vector) if vector != t.PROBE]
             points = [t.Fixed(sympy.Integer(number)) for number in range(len(self.points))]
