@@ -1,6 +1,5 @@
 """The verb `check`: a verdict on each claim of a paper, and whether its committed tables are current."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,18 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from ldbounds.checks.findings import Finding, Review
 from ldbounds.errors import InputError
-from ldbounds.files import read_text
 from ldbounds.reports import terminal
-from ldbounds.reports.contents import FOLDERS, formatted, table_files
-from ldbounds.reports.outline import Chapter, heading, outline
+from ldbounds.reports.committed import compare
+from ldbounds.reports.outline import heading
 from ldbounds.reports.plain import plain
 from ldbounds.results import Progress, Result, no_progress
 
 if TYPE_CHECKING:
     from ldbounds.papers import Paper
-
-MAX_TABLE_BYTES = 2**24
-FORMATS = {".tex": "latex", ".csv": "csv", ".md": "markdown"}
 
 
 @dataclass(frozen=True)
@@ -99,11 +94,10 @@ def check(
             )
         if claims:
             raise InputError("--tables compares the tables of the whole paper. Leave out --claim.")
-    options = {"seed": seed, "budget": budget, "objective": objective, "scheduler": scheduler}
-    result = reviewed(
-        paper, claims, at, runs, cache, as_printed=as_printed, figures=False, progress=progress, **options
-    )
-    committed = {} if tables is None else _committed(outline([result])[0], Path(tables))
+    options: dict[str, Any] = {"seed": seed, "budget": budget, "objective": objective, "scheduler": scheduler}
+    options |= {"as_printed": as_printed, "figures": tables is not None, "progress": progress}
+    result = reviewed(paper, claims, at, runs, cache, **options)
+    committed = {} if tables is None else compare(Path(tables), result, paper, as_printed)
     return Check(result, committed, detailed=bool(claims or runs))
 
 
@@ -126,31 +120,3 @@ def reviewed(
         cache=None if cache is None else Path(cache),
         **options,
     )
-
-
-def _committed(chapter: Chapter, folder: Path) -> dict[str, bool]:
-    """The paper's table files in a folder, or in its `tables`, each with whether it is current.
-
-    A file is known by the name that `report` gives it, or by the mark that `table` puts at its start.
-    """
-    named, orders = table_files(chapter), chapter.review.order_tables
-    mark = re.compile(
-        rf"(% ldbounds table |<!-- ldbounds table |table,row,column,.*\n){re.escape(chapter.name)}-".encode()
-    )
-    found = {}
-    for path in sorted([*folder.glob("*"), *folder.glob("tables/*")]):
-        if path.suffix not in FOLDERS["tables"] or not path.is_file():
-            continue
-        with path.open("rb") as file:
-            start = file.read(512)
-        if path.name in named or mark.search(start):
-            current = [formatted(some, FORMATS[path.suffix]) for some in (orders, *([one] for one in orders))]
-            found[str(path)] = read_text(path, MAX_TABLE_BYTES).strip() in (
-                t.strip() for t in (*current, named.get(path.name, current[0]))
-            )
-    if not found:
-        raise InputError(
-            f"--tables {folder}: it holds no table of {chapter.review.paper}. Write one with: "
-            f"ldbounds table PAPER -o {folder / 'table.tex'}"
-        )
-    return found

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ldbounds.checks.findings import OrderTable
+from ldbounds.checks.findings import OrderTable, Review
 from ldbounds.reports import tables, tex, tex_parts
 from ldbounds.reports.outline import Chapter, outline, slug
 from ldbounds.results import Progress
@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from ldbounds.reports.reporting import Report
 
 TOP_FILES = ("report.html", "report.tex", "report.json", "macros.tex", "references.bib")
+TABLE_FORMATS = {".tex": "latex", ".csv": "csv", ".md": "markdown"}
 FOLDERS = {
-    "tables": (".tex", ".csv", ".md"),
+    "tables": tuple(TABLE_FORMATS),
     "figures": (".tex", ".pdf", ".svg"),
     "statements": (".tex",),
     "derivations": (".tex",),
@@ -70,11 +71,16 @@ def table_files(chapter: Chapter) -> dict[str, str]:
     """A paper's tables in each format, by file name."""
     files = {}
     for orders in chapter.review.order_tables:
-        for suffix, format in ((".tex", "latex"), (".csv", "csv"), (".md", "markdown")):
+        for suffix, format in TABLE_FORMATS.items():
             files[orders.name + suffix] = formatted([orders], format)
     for table in (table for holder in chapter.holders() for table in holder.tables):
         files |= {f"{table.name}.tex": tex_parts.table(table), f"{table.name}.csv": tables.as_csv(table)}
     return files
+
+
+def renamed(paper: str, orders: list[OrderTable]) -> list[OrderTable]:
+    """Tables of orders under the names that a report gives them."""
+    return outline([Review(paper=paper, title="", findings=[], order_tables=orders)])[0].review.order_tables
 
 
 def formatted(orders: Sequence[OrderTable], format: str) -> str:

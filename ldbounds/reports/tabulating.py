@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ldbounds.checks.findings import Cell, OrderTable, Review
+from ldbounds.checks.findings import Cell, OrderTable
 from ldbounds.errors import InputError, did_you_mean
-from ldbounds.reports.contents import formatted
+from ldbounds.reports.contents import TABLE_FORMATS, formatted, renamed
 from ldbounds.reports.folder import Folder
-from ldbounds.reports.outline import outline
 from ldbounds.results import Result
 
-SUFFIXES = {"text": ".txt", "markdown": ".md", "latex": ".tex", "csv": ".csv"}
+FORMATS = ("text", *TABLE_FORMATS.values())
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,7 @@ class Tables(Result):
 
     def text(self, format: str = "text") -> str:
         """The tables as "text", "markdown", "latex" or "csv"."""
-        review = Review(paper=self.paper, title="", findings=[], order_tables=self.tables)
-        return formatted(outline([review])[0].review.order_tables, _known(format))
+        return formatted(renamed(self.paper, self.tables), _known(format))
 
     def __str__(self) -> str:
         return self.text().rstrip()
@@ -58,10 +56,9 @@ def table(
     from ldbounds.papers import load_paper
 
     path = None if output is None else Path(output)
-    by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
-    format = _known(format or by_suffix.get(path.suffix.lower() if path else "", "text"))
+    format = _known(format or TABLE_FORMATS.get(path.suffix.lower() if path else "", "text"))
     if path and path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file, such as {path / ('table' + SUFFIXES[format])}.")
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'table.tex'}.")
     loaded = load_paper(paper, as_printed)
     result = Tables(loaded.name, order_tables(loaded, as_printed=as_printed))
     if not result.tables:
@@ -74,6 +71,6 @@ def table(
 
 
 def _known(format: str) -> str:
-    if format.lower() not in SUFFIXES:
-        raise InputError(f"There is no table format '{format}'. {did_you_mean(format, SUFFIXES)}")
+    if format.lower() not in FORMATS:
+        raise InputError(f"There is no table format '{format}'. {did_you_mean(format, FORMATS)}")
     return format.lower()

@@ -75,7 +75,7 @@ def test_check_fails_only_as_printed(cli, paper):
 def test_one_claim_is_shown_with_its_evidence(cli, paper):
     text = cli("check", paper, *QUICK, "--as-printed", "--claim", "rate").stdout
     assert "refuted" in text and "as transcribed" in text and "R²/(20ηT)" in text
-    assert "0.281" in text, "0.75^2/2 was measured"
+    assert "0.158203" in text, "0.75^4/2 was measured"
     assert "\x1b" not in text and "$" not in text
 
 

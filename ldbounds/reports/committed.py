@@ -1,0 +1,45 @@
+"""Whether the table files that an author has committed are still current."""
+
+import re
+from pathlib import Path
+
+from ldbounds.checks.findings import Review
+from ldbounds.errors import InputError
+from ldbounds.files import read_text
+from ldbounds.reports.contents import TABLE_FORMATS, formatted, renamed, table_files
+from ldbounds.reports.outline import outline
+
+MAX_BYTES = 2**24
+MARK = r"(?:% ldbounds table |<!-- ldbounds table |table,row,column,.*\n)"
+"""What comes before a table's name at the start of the text that `contents.formatted` writes."""
+
+
+def compare(folder: Path, review: Review, paper: str | Path, as_printed: bool) -> dict[str, bool]:
+    """The paper's table files in a folder, or in its `tables`, each with whether it is current.
+
+    A file is known by the name that `report` gives it, or by the mark at its start. It is current if `report`
+    or `table` would write the same now. The two differ, since `table` measures nothing.
+    """
+    from ldbounds.checks.review import order_tables
+
+    (chapter,) = outline([review])
+    named = table_files(chapter)
+    derived = renamed(review.paper, order_tables(paper, as_printed=as_printed))
+    choices = [derived, *([one] for one in chapter.review.order_tables)]
+    mark = re.compile(f"{MARK}{re.escape(chapter.name)}-".encode())
+    found = {}
+    for path in sorted([*folder.glob("*"), *folder.glob("tables/*")]):
+        if path.suffix not in TABLE_FORMATS or not path.is_file():
+            continue
+        with path.open("rb") as file:
+            is_marked = mark.search(file.read(512))
+        if is_marked or path.name in named:
+            current = [formatted(some, TABLE_FORMATS[path.suffix]) for some in choices]
+            current += [named[path.name]] if path.name in named else []
+            found[str(path)] = read_text(path, MAX_BYTES).strip() in map(str.strip, current)
+    if not found:
+        raise InputError(
+            f"--tables {folder}: it holds no table of {review.paper}. "
+            f"Write one with: ldbounds table {paper} -o {folder / 'table.tex'}"
+        )
+    return found
