@@ -43,39 +43,20 @@ def command(
 
     Example: ldbounds solve 'exp(-m*h*K) + sqrt(d*h)' --target eps --tune h,K --cost K --large d --small eps
     """
-    tuned, larger, smaller, whole = (
-        comma_list(",".join(names or [])) for names in (tune, large, small, integer)
-    )
-    if at:
-        from ldbounds.tuning import cheapest
+    from ldbounds.orders import Solution, solve
 
-        if steps:
-            raise InputError("--steps shows how an order is derived. Leave out either it or --at.")
-        values = assignments(at, "--at")
-        show(
-            cheapest(
-                error, target=target, tune=tuned, cost=cost, where=where or [], at=values, integer=whole
-            ),
-            as_json,
-        )
+    if at and steps:
+        raise InputError("--steps shows how an order is derived. Leave out either it or --at.")
+    names = {"tune": tune, "large": large, "small": small, "integer": integer}
+    roles = {role: comma_list(",".join(items or [])) for role, items in names.items()}
+    values = assignments(at, "--at") if at else None
+    answer = solve(error, target=target, cost=cost, where=where or [], at=values, **roles)
+    show(answer, as_json)
+    if not isinstance(answer, Solution):
         return
-    from ldbounds.orders import solve
-
-    solution = solve(
-        error,
-        target=target,
-        tune=tuned,
-        cost=cost,
-        large=larger,
-        small=smaller,
-        where=where or [],
-        integer=whole,
-    )
-    problem = solution.problem
-    for name in (*problem.large, *problem.small):
-        if name not in problem.symbols:
-            hint = did_you_mean(name.name, map(str, solution.hidden)) if solution.hidden else ""
-            print(f"warning: {name} is not in the problem. {hint}".rstrip(), file=sys.stderr)
-    show(solution, as_json)
-    if steps and solution.steps and not as_json:
-        print("\n" + (solution.derivation_text() if steps is Steps.TEXT else solution.derivation_latex()))
+    problem = answer.problem
+    for name in (name for name in problem.large + problem.small if name not in problem.symbols):
+        hint = did_you_mean(name.name, map(str, answer.hidden)) if answer.hidden else ""
+        print(f"warning: {name} is not in the problem. {hint}".rstrip(), file=sys.stderr)
+    if steps and answer.steps and not as_json:
+        print("\n" + (answer.derivation_text() if steps is Steps.TEXT else answer.derivation_latex()))

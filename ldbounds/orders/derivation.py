@@ -27,9 +27,7 @@ def derivation(problem: Problem, cells: Sequence[Cell[Piece]], cost: Expr) -> tu
     steps: list[Step] = []
     numbers: dict[Row, int] = {}
     for program in dict.fromkeys(cell.owner.program for cell in cells):
-        steps += [
-            Step(x, "=", value, "a case in which a difference vanishes") for x, value in program.fixed.items()
-        ]
+        steps += [Step(x, "=", value, "in the case that follows") for x, value in program.fixed.items()]
         for row in program.rows:
             if row not in numbers and (
                 row.monomial.is_tuned or not program.reducer.scale.bounded(row.monomial)

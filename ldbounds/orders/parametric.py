@@ -15,6 +15,8 @@ from ldbounds.orders.scale import EXPONENTIALS, FAR, Scale, remainder
 from ldbounds.orders.simplex import Conflict, Tableau, Vertex
 
 MAX_LOG_ROUNDS = 6
+MAX_DISTINCT_LOGS = 4
+"""Each logarithm is a dimension. Past this many, the logarithm of all the parameters bounds the rest."""
 _ROOM = {Role.GIVEN: 0, Role.LOOSE: -FAR, Role.MARGIN: 1, Role.GROWTH: 1}
 
 
@@ -67,6 +69,9 @@ def explore(program: Program, scale: Scale) -> Outcome:
                 free = {atom: ONE for atom in term.powers if atom.is_tuned}
                 if not scale.bounded(value := term.substitute(free | piece.tuning)):
                     arguments[log].add(value.numerator())
+        if logs and sum(atom.kind is Kind.LOG for atom in scale.atoms) >= MAX_DISTINCT_LOGS:
+            for log in (log for log in logs if arguments[log]):
+                arguments[log].add(Monomial(dict.fromkeys(scale.parameters.values(), 1)))
         raised = {log: sorted(set(scale.log(arguments[log])), key=lambda m: m.key) for log in logs}
         if raised == values:
             if _reaches_further(first, outcome, scale):

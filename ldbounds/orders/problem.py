@@ -34,9 +34,17 @@ class Problem:
     where: tuple[Condition, ...]
 
     @property
+    def _formulas(self) -> tuple[Expr, ...]:
+        sides = (side for condition in self.where for side in (condition.left, condition.right))
+        return self.error, self.target, self.cost, *sides
+
+    @property
+    def is_defined(self) -> bool:
+        return not any(expr.has(sympy.zoo, sympy.nan, sympy.oo, sympy.I) for expr in self._formulas)
+
+    @property
     def symbols(self) -> set[Symbol]:
-        sides = [side for condition in self.where for side in (condition.left, condition.right)]
-        return set().union(*(expr.free_symbols for expr in (self.error, self.target, self.cost, *sides)))
+        return set().union(*(expr.free_symbols for expr in self._formulas))
 
     @property
     def constants(self) -> tuple[Symbol, ...]:

@@ -11,6 +11,7 @@ from sympy import Add, Dummy, Expr, Symbol
 from ldbounds.errors import InputError
 from ldbounds.formulas import Condition, to_text
 from ldbounds.orders.branches import Branch, Order, Role, Row, Term, check_count, required, single
+from ldbounds.orders.cases import Case
 from ldbounds.orders.differences import cancelled, is_difference, near_zero
 from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided
 from ldbounds.orders.premises import Premises
@@ -55,20 +56,15 @@ def programs(problem: Problem, scale: Scale, premises: Premises) -> list[Program
     bounds = [c for c in problem.where if (c.left.free_symbols | c.right.free_symbols) & tuned]
     restrict_domain(scale, premises, [condition for condition in problem.where if condition not in bounds])
     found: list[Program] = []
-    pending = [_Case(replace(problem, where=tuple(bounds)), tuple(bounds), {}, ())]
+    pending = [Case.of(replace(problem, where=tuple(bounds)))]
     for case in pending:
         reducer = Reducer(scale, premises, (*case.problem.tune, COST.base))
         reducer.slacks = {reducer.tuned[slack] for slack in case.slacks}
         parts = list(_requirements(case, reducer))
         check_count(parts)
-        limits = tuple(
-            original
-            for original, now in zip(case.originals, case.problem.where, strict=True)
-            if (original.left, original.right) != (now.left, now.right) and now.left == now.right
-        )
         for choice in choices(*parts):
             rows = sorted((row for rows in choice for row in rows), key=lambda row: row.role is Role.GROWTH)
-            found.append(Program(tuple(dict.fromkeys(rows)), case.fixed, limits, reducer))
+            found.append(Program(tuple(dict.fromkeys(rows)), case.fixed, case.limits, reducer))
         if all(parts):
             pending += [other for other in _vanishing_cases(case, reducer) if other not in pending]
         if len(pending) > MAX_VANISHING:
@@ -79,40 +75,7 @@ def programs(problem: Problem, scale: Scale, premises: Premises) -> list[Program
     return found
 
 
-@dataclass(frozen=True)
-class _Case:
-    """The problem after the substitutions in `fixed`."""
-
-    problem: Problem
-    originals: tuple[Condition, ...]
-    fixed: dict[Symbol, Expr]
-    slacks: tuple[Symbol, ...]
-
-    def substituted(
-        self, name: Symbol, value: Expr, zero: Expr | None, slacks: tuple[Symbol, ...]
-    ) -> "_Case":
-        changes = {name: value} if zero is None else {name: value, zero: sympy.S.Zero}
-
-        def change(expr: Expr) -> Expr:
-            try:
-                return expr.xreplace(changes).replace(lambda e: e.is_Pow and e.base == 0, lambda e: e.base)
-            except ValueError:  # min or max of something that has no value
-                return sympy.nan
-
-        old = self.problem
-        problem = replace(
-            old,
-            error=change(old.error),
-            target=change(old.target),
-            cost=change(old.cost),
-            tune=(*(other for other in old.tune if other != name), *slacks),
-            where=tuple(replace(c, left=change(c.left), right=change(c.right)) for c in old.where),
-        )
-        fixed = {other: change(expr) for other, expr in self.fixed.items()} | {name: value}
-        return _Case(problem, self.originals, fixed, self.slacks + slacks)
-
-
-def _vanishing_cases(case: _Case, reducer: Reducer) -> Iterator[_Case]:
+def _vanishing_cases(case: Case, reducer: Reducer) -> Iterator[Case]:
     """For each difference that gains from being small, the case in which it is 0, or else nearly 0."""
     for parts, expr in list(reducer.vanishing.items()):
         slack = Dummy("slack")
@@ -120,36 +83,39 @@ def _vanishing_cases(case: _Case, reducer: Reducer) -> Iterator[_Case]:
         if found is None:
             raise Undecided(expr, "may vanish, and cannot be solved for a tuned symbol")
         name, value = found
-        exact = case.substituted(name, value.xreplace({slack: sympy.S.Zero}), expr, ())
-        sides = [side for condition in exact.problem.where for side in (condition.left, condition.right)]
-        undefined = (sympy.zoo, sympy.nan, sympy.oo, sympy.I)
-        if not any(
-            part.has(*undefined) for part in (exact.problem.error, exact.problem.cost, *sides)
-        ) and all(
-            _condition_rows(reducer, condition, condition, touched=True) for condition in exact.problem.where
-        ):
-            yield exact
-        else:
-            yield case.substituted(name, value, None, (slack,))
+        exact = case.substituted(name, value.xreplace({slack: sympy.S.Zero}), zero=expr)
+        allowed = (_condition_rows(reducer, now, given, touched=True) for now, given in exact.conditions)
+        yield exact if exact.problem.is_defined and all(allowed) else case.substituted(name, value)
 
 
-def _requirements(case: _Case, reducer: Reducer) -> Iterator[list[Rows]]:
+def _requirements(case: Case, reducer: Reducer) -> Iterator[list[Rows]]:
     """For each thing that must hold, the alternative sets of rows that make it hold."""
     problem = case.problem
-    for original, condition in zip(case.originals, problem.where, strict=True):
-        touched = (original.left, original.right) != (condition.left, condition.right)
-        yield _possible(reducer, _condition_rows(reducer, condition, original, touched))
+    if not problem.is_defined:
+        raise Undecided("The problem", "divides by zero, or has no real value")
+    for now, given in case.conditions:
+        yield _possible(reducer, _condition_rows(reducer, now, given, touched=given in case.touched))
     for slack in case.slacks:
         yield [(Row(Monomial({reducer.tuned[slack]: 1}), Role.MARGIN, slack),)]
-    for total, bound, role in (
-        (problem.error, problem.target, Role.MARGIN),
-        (problem.cost, COST.base, Role.GIVEN),
+    for terms, bound, role in (
+        (_open_terms(problem.error, problem.target), problem.target, Role.MARGIN),
+        (_terms(problem.cost), COST.base, Role.GIVEN),
     ):
-        for term in [total] if is_difference(total) else Add.make_args(total):
+        for term in terms:
             options = [
                 rows for b in reducer.ratio(term, bound) for rows in _at_most_one(reducer, b, role, term)
             ]
             yield _possible(reducer, options)
+
+
+def _terms(total: Expr) -> Sequence[Expr]:
+    return [total] if is_difference(total) else Add.make_args(total)
+
+
+def _open_terms(error: Expr, target: Expr) -> Sequence[Expr]:
+    """The terms of the error, less any such as target/2 that leave a share of the target for the rest."""
+    shares = {term: term / target for term in _terms(error) if (term / target).is_Number}
+    return [term for term in _terms(error) if term not in shares or sum(shares.values()) >= 1]
 
 
 def _possible(reducer: Reducer, options: list[Rows]) -> list[Rows]:
@@ -167,7 +133,7 @@ def _condition_rows(reducer: Reducer, condition: Condition, source: Condition, t
         if condition.up_to_constant:
             orders.append(reducer.at_most(low, high, Role.LOOSE, source))
             continue
-        if touched or high == 0 or is_difference(low) or is_difference(high):
+        if touched or high == 0 or (low / high).is_Number or is_difference(low) or is_difference(high):
             parts = cancelled(high - low, reducer.is_constant)
             if not parts.plus and (parts.minus or condition.relation == "<"):
                 return []

@@ -54,13 +54,11 @@ def solve(
     none is named small, a target's only symbol is. With numbers for the other symbols in `at`, the answer is
     a number. Symbols in `integer` are whole numbers, which for an order only means that they are at least 1.
     """
-    tuned, whole = read_symbols(tune), read_symbols(integer)
     if at is not None:
         from ldbounds.tuning import cheapest
 
-        conditions = [where] if isinstance(where, str) else list(where)
-        names, counts = ([name.name for name in symbols] for symbols in (tuned, whole))
-        return cheapest(error, target=target, tune=names, cost=cost, where=conditions, at=at, integer=counts)
+        return cheapest(error, target=target, tune=tune, cost=cost, where=where, at=at, integer=integer)
+    tuned, whole = read_symbols(tune), read_symbols(integer)
     if stray := [name for name in whole if name not in tuned]:
         raise InputError(f"{stray[0]} is to be an integer, but is not tuned. Add it to the tuned symbols.")
     problem = read_problem(error, target, cost, tuned, large, small, where)

@@ -91,8 +91,11 @@ WORKED = {
     (MINIBATCH, "K,B", "K*B", "n", "eps", "B=n"): "n/eps",
     ("sqrt(1/B - 1/n) + 1/K", "K,B", "K*B", "n", "eps", "1<=B<=n"): "min(n, 1/eps^2)/eps",
     ("sqrt((1 - B/n)/B) + 1/K", "K,B", "K*B", "n", "eps", "1<=B<=n"): "min(n, 1/eps^2)/eps",
+    ("eps/2 + 1/K", "K", "K"): "1/eps",
+    ("(1/(a*h*(1-2*L*h)*m) + 2*L*h/(1-2*L*h))^s", "h,m,s", "s*(n+m)", "n,L", "eps,a", "h=1/(10*L)"):
+        "(n + L/a)*log(1/eps)",
     # A jump: the first method needs n >= 1/eps, and is then far cheaper than the second.
-    ("min(1/(n*eps)*eps + 1/K, K^(-1/3))", "K", "K", "n"): "1/eps + min(1, max(0, 1/(n*eps) - 1))/eps^3",
+    ("min(1/n + 1/K, K^(-1/3))", "K", "K", "n"): "1/eps + min(1, max(0, 1/(n*eps) - 1))/eps^3",
 }  # fmt: skip
 
 
@@ -154,6 +157,8 @@ def test_regimes_give_boundary_tuning_and_binding_condition():
         # In order h = eps will do, but the two terms add up to at least 2*eps.
         (("h + eps^2/h + 1/K", "h,K", "K"), "eps^2/h"),
         ((MINIBATCH, "K,B", "K*B", "n", "eps", "1<=B<=c*n"), "B <= c*n"),
+        (("eps + 1/K", "K", "K"), "eps"),
+        (("(-1/2)^K + 1/K", "K", "K"), "-1/2"),
         (("rho^d + 1/K", "K", "K", "d"), "rho"),
         (("1/(h*K)", "h,K", "1/h"), "1/h"),
     ],
@@ -169,6 +174,7 @@ def test_outside_its_class_it_names_the_term(problem, named):
     [
         (("1/K + d/beta", "K", "K", "d"), "d/beta"),
         (("1/K + 1/B", "K,B", "K", "", "eps", "B<=64"), "1/B"),
+        (("(1/(a*h*m) + 1/n)^s + 1/h", "h,m,s", "s*m", "n", "eps", "h=1/L"), "L"),
         (("h + eps/h + 1/K", "h,K", "K"), "eps/h"),
     ],
 )
