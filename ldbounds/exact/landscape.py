@@ -100,7 +100,17 @@ class Basin:
         """(r^2 - |r after a noiseless step|^2)/(2 eta r): the slope of the potential that GLD feels."""
         rays, slopes, squares = _survey(self.objective, 16.0 ** round(math.log(self.width, 16)))
         with np.errstate(all="ignore"):
-            return rays, slopes - self.eta * squares / (2 * rays.radii)
+            inward = slopes - self.eta * squares / (2 * rays.radii)
+            if self.overshoots:
+                # A chain that bounces about a centre other than the minimiser moves inwards over two steps.
+                centre = lowest(self.objective).point
+                later = ((self._stepped(self._stepped(centre + rays.offsets)) - centre) ** 2).sum(axis=2)
+                over_two = (rays.radii**2 - later) / (4 * self.eta * rays.radii)
+                inward = np.where(slopes > 0, np.fmax(inward, over_two), inward)
+        return rays, inward
+
+    def _stepped(self, points: np.ndarray) -> np.ndarray:
+        return points - self.eta * self.objective.gradient(points)
 
     @cached_property
     def top(self) -> float:
@@ -109,7 +119,7 @@ class Basin:
         stalls = inward <= 0
         stalls[:, 1:] |= stalls[:, :-1].copy()
         points = lowest(self.objective).point + rays.offsets[stalls]
-        landings = self.objective.value(points - self.eta * self.objective.gradient(points))
+        landings = self.objective.value(self._stepped(points))
         levels = np.concatenate([rays.values[stalls], landings])
         return max(float(np.nanmax(levels, initial=lowest(self.objective).value.value)), self.least_top)
 

@@ -17,7 +17,7 @@ from ldbounds.exact.landscape import Basin, lowest
 from ldbounds.exact.measured import Unavailable
 from ldbounds.objectives import Objective
 
-MAX_ENTRIES = 8_000_000  # states × bandwidth; about 50 bytes each
+MAX_ENTRIES = 10_000_000  # states × bandwidth; about 50 bytes each
 _MAX_BOX = 1_000_000
 _MAX_APPROACH = 300_000_000  # kernel entries spent on following a far start
 

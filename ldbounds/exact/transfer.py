@@ -19,8 +19,9 @@ from ldbounds.objectives import Objective
 
 METHOD = "transfer operator on a grid"
 
-# By dimension: the first spacing in units of the noise, the first depth, and the agreement that is enough.
-_FIRST = {1: (0.8, 31.0, 1e-10), 2: (1.0, 20.0, 1e-6)}
+# By dimension: the coarsest spacing (in units of the noise) and depth, with cheaper choices for large grids.
+_FIRST = {1: [(0.8, 31.0)], 2: [(1.0, 20.0), (1.15, 15.0), (1.3, 12.0)]}
+_ENOUGH = {1: 1e-10, 2: 1e-6}
 _REFINEMENT_ENTRIES = {1: 1_000_000, 2: MAX_ENTRIES}
 _SAFETY = 5.0  # a difference of grids can understate an error that shrinks only like the spacing
 _SLOW_APPROACH = 1000  # steps to come in from a far start, past which a wider lattice is quicker
@@ -53,27 +54,35 @@ class GridChain(Chain):
     def _excess(self, lattice: Lattice) -> float:
         return lattice.equilibrium[0] @ (lattice.values - self._gibbs.lowest.value.value)
 
-    def _refined(self) -> tuple[list[Lattice], float]:
-        """The last two lattices, or three if they never agreed, and their relative disagreement."""
-        spacing, depth, enough = _FIRST[self.objective.dimension]
-        spacing *= self._basin.sigma / self._basin.stretch
-        lattices = [Lattice(self._basin, spacing, depth), Lattice(self._basin, spacing / 1.15, depth + 5)]
-        if lattices[-1].entries > MAX_ENTRIES:
-            raise too_large()
-        while (discord := self._disagreement(*lattices[-2:])) > enough:
-            finer = Lattice(self._basin, lattices[-1].spacing / 1.4, min(lattices[-1].depth + 4, 60))
-            if (
-                lattices[-1].entries * 1.4 ** (3 * self.objective.dimension - 1)
-                > _REFINEMENT_ENTRIES[self.objective.dimension]
-            ):
-                if discord > (0.02 if len(lattices) > 2 else 1e-4):
-                    raise Unavailable("the grids do not converge: F has features far narrower than a step")
-                return lattices[-3:], discord
-            lattices.append(finer)
-        return lattices[-2:], discord
+    def _first_pair(self) -> list[Lattice]:
+        for spacing, depth in _FIRST[self.objective.dimension]:
+            spacing *= self._basin.sigma / self._basin.stretch
+            fine = Lattice(self._basin, spacing / 1.15, depth + 5)
+            if fine.entries <= MAX_ENTRIES:
+                return [Lattice(self._basin, spacing, depth), fine]
+        raise too_large()
 
-    def _disagreement(self, coarse: Lattice, fine: Lattice) -> float:
-        """In E_mu F and the gap; and in E_pi F against quadrature, which shows features that both missed."""
+    def _refined(self) -> tuple[list[Lattice], float]:
+        """The last two lattices, or three if they never agreed, and their relative disagreement in F."""
+        dimension = self.objective.dimension
+        enough, lattices = _ENOUGH[dimension], self._first_pair()
+        earlier = math.inf
+        while True:
+            in_value, in_gap = self._disagreement(*lattices[-2:])
+            if max(in_value, in_gap) <= enough:
+                return lattices[-2:], in_value
+            # Where F grows only linearly the spectrum is continuous, and the gap creeps with the domain.
+            creeps = in_value <= enough and in_gap > earlier / 5
+            is_last = lattices[-1].entries * 1.5 ** (3 * dimension - 1) > _REFINEMENT_ENTRIES[dimension]
+            if creeps or is_last:
+                if in_value > (0.02 if len(lattices) > 2 else 2e-3):
+                    raise Unavailable("the grids do not converge: F has features far narrower than a step")
+                return lattices[-3:], in_value
+            lattices.append(Lattice(self._basin, lattices[-1].spacing / 1.4, lattices[-1].depth + 4))
+            earlier = in_gap
+
+    def _disagreement(self, coarse: Lattice, fine: Lattice) -> tuple[float, float]:
+        """In F, and in the gap. E_pi F is also set beside quadrature, which shows what both grids missed."""
         beta, excess = self._basin.beta, self._gibbs.excess
         heights = fine.values - self._gibbs.lowest.value.value
         weights = np.exp(-beta * (heights - heights.min()))
@@ -83,7 +92,7 @@ class GridChain(Chain):
         if not second > 0:
             raise Unavailable("the spectral gap is lost in rounding")
         scale = self._excess(fine) + 1 / beta
-        return max(missed / scale, moved / scale, (abs(first - second) - 2 * unsure) / second, 0.0)
+        return max(missed / scale, moved / scale, 0.0), (abs(first - second) - 2 * unsure) / second
 
     @property
     def _floor(self) -> float:

@@ -27,6 +27,7 @@ QUANTITIES = (
 )
 MAX_POINTS = 40
 _MAX_VECTORS = 60
+_MAX_BLOCK_VECTORS = 36  # each pair of them brings a constraint
 _ACCURACY = 1e-6  # of the solver, in a problem whose constants are 1
 
 
@@ -158,8 +159,8 @@ def _solve(problem: _Problem) -> tuple[float, float]:
     from PEPit import Point
 
     program = _Program(problem)
-    if Point.counter > _MAX_VECTORS:
-        raise Unavailable(f"the semidefinite program would have more than {_MAX_VECTORS} vectors")
+    if Point.counter > (_MAX_VECTORS if problem.blocks == 1 else _MAX_BLOCK_VECTORS):
+        raise Unavailable("the semidefinite program would be too large")
     try:
         with warnings.catch_warnings(action="ignore"):
             dual = program.pep.solve(wrapper="cvxpy", solver="CLARABEL", verbose=0)
