@@ -1,17 +1,13 @@
 """The `[claims.X.complexity]` and `[tables.X]` sections of a paper file."""
 
 from collections.abc import Iterator
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from ldbounds.errors import did_you_mean
-from ldbounds.papers.base import Section
+from ldbounds.papers.base import Formula, Section, Texts
 
-Formula = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
-"""A formula, or a bare number."""
-Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-"""A list of strings, or a single one without the brackets."""
 Reference = tuple[str, str, str]
 """A key path, what it holds ("formula", "condition", "symbol" or "claim"), and the text."""
 

@@ -16,6 +16,7 @@ TOLERANCE = 1e-9
 """In logarithms, and so relative. The confirmation at high precision removes what violation is left."""
 SAME_COST = 1e-7
 WALL = 1e30
+MAX_ROUNDS = 20
 SPREADS = (0.5, 4.0, 12.0, 2.0, 30.0)
 """Standard deviations of the logarithms of successive starts."""
 MIN_STARTS, MAX_STARTS, AGREEING_STARTS = 4, 16, 3
@@ -97,28 +98,35 @@ def minimise(
 
     if rows(np.array(y))[0][0] == WALL or lower == upper:
         return best
-    # The method can stop early with a stale Hessian, so it is restarted for as long as that helps.
-    for _ in range(6):
+    # The method can stop early with a stale Hessian, so it is restarted for as long as that helps. Where it
+    # loses its way, at a cliff such as exp(5000 - K h), it goes on in short moves from the best point.
+    radius = math.inf
+    for _ in range(MAX_ROUNDS):
         before = best
         if best and best.value <= enough:
             break
+        near = [
+            (max(low, v - radius), min(high, v + radius))
+            for v, low, high in zip(y, lower, upper, strict=True)
+        ]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             result = minimize(
                 lambda x: rows(x)[0][0],
                 y,
                 jac=lambda x: rows(x)[1][0].copy(),
                 method="SLSQP",
-                bounds=list(zip(lower, upper, strict=True)),
+                bounds=near,
                 constraints=[c for c in map(constraint, ("eq", "ineq")) if c],
                 callback=stop_if_enough if enough > -math.inf else None,
-                options={"ftol": tolerance / 100, "maxiter": 100},
+                options={"ftol": tolerance / 100, "maxiter": 60},
             )
-        if (
-            best is None
-            or (before and before.value - best.value < SAME_COST / 10)
-            or ((eased or once) and result.success)
-        ):
+        if best is None or ((eased or once) and result.success):
             break
+        gain = before.value - best.value if before else math.inf
+        arrived = result.success and result.fun <= best.value + SAME_COST
+        if gain < SAME_COST / 10 and (arrived or radius < 1e-3):
+            break
+        radius = radius * 3 if arrived else min(radius / 4, 0.25)
         y = best.y
     return best
 

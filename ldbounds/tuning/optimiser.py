@@ -107,7 +107,9 @@ class _Tuner:
             return None
         name, least = self.problem.tuned[index], _rounded_to_print(self.numbers.constant(program.fixed_cost))
         way, remedy = ("shrinks", f"{name} >= 1") if y[index] < 0 else ("grows", f"{name} <= 1000")
-        reason = f"The target stays met as {name} {way} and the cost falls to {least}. Add a limit such as {remedy}."
+        reason = (
+            f"The cost falls to {least} as {name} {way}, with the target met. Add a limit, as in {remedy}."
+        )
         return Tuned("unbounded", reason, least)
 
     def _rounded(self, optimum: _Optimum) -> tuple[mpmath.mpf, Tuned] | None:

@@ -38,7 +38,7 @@ class Piece:
 
 
 def smooth_pieces(problem: Piece) -> list[Piece]:
-    """Pieces with no min, max, abs, sign, floor or ceiling of a tuned symbol. Together they cover `problem`."""
+    """Pieces that cover `problem`, with no min, max, abs, sign, floor or ceiling of a tuned symbol."""
     pending, done = [replace(problem, where=tuple(c for own in problem.where for c in _each(own)))], []
     while pending:
         piece = pending.pop()

@@ -75,7 +75,7 @@ class Rounder:
         return next(filter(self.feasible, self._candidates(point, box)), None)
 
     def _candidates(self, point: Point, box: Box) -> Iterator[Values]:
-        """First short decimals, which find an exact tie such as eta = 0.1, K = 100; then ever safer points."""
+        """First short decimals, which find an exact tie such as eta = 0.1; then ever safer points."""
         for digits in (3, 5, 7, DIGITS):
             values = self._decimals(point.y, box, digits)
             if self._looks_optimal(values, point):
@@ -106,7 +106,7 @@ class Rounder:
             if index in self.program.whole:
                 value = value.to_integral_value()
             for edge, side, rounding in ((high, -1, ROUND_FLOOR), (low, 1, ROUND_CEILING)):
-                if edge and side * (size - log_of(edge)) < 1e-13 or edge and side * (value - edge) < 0:
+                if edge and (side * (size - log_of(edge)) < 1e-13 or side * (value - edge) < 0):
                     value = edge if edge == edge.to_integral_value() else Context(DIGITS, rounding).plus(edge)
             values.append(value)
         return values

@@ -1,0 +1,172 @@
+"""Numerical tuning against reference costs, closed forms and enumeration."""
+
+import json
+import math
+import random
+from decimal import Decimal
+
+import mpmath
+import pytest
+
+from ldbounds.errors import InputError
+from ldbounds.formulas import evaluate, read, read_conditions
+from ldbounds.tuning import cheapest
+
+SGD = "1/(K*h) + h"
+SGLD = "exp(-K*h/10) + h + K*h*((n - B)/(B*(n - 1)))^(1/4)"
+
+
+def tuned(error, tune="h,K", cost="K", where=(), integer=(), **at):
+    return cheapest(
+        error, target="eps", tune=tune, cost=cost, where=where, integer=integer, at={"eps": 1e-3} | at
+    )
+
+
+@pytest.mark.reference("complexities")
+@pytest.mark.parametrize("whole", [False, True], ids=["real", "integer"])
+def test_the_printed_tuning_is_feasible_and_reaches_the_reference_cost(case, whole):
+    integer = [name for name in case["tune"] if whole and name in ("K", "B", "b", "k", "s", "m")]
+    options = {key: case[key] for key in ("target", "tune", "cost", "where", "at")}
+    printed = json.loads(
+        json.dumps(cheapest(case["error"], integer=integer, **options).to_json()), parse_float=str
+    )
+    at = case["at"] | printed["tuning"]
+    assert all(type(printed["tuning"][name]) is int for name in integer)
+    for condition in [f"{case['error']} <= {case['target']}", *case["where"]]:
+        (one,) = read_conditions(condition, names=at)
+        excess = evaluate(one.left - one.right, at, 40).value
+        assert excess < 0 or (excess == 0 and one.relation == "<=")
+    assert float(printed["cost"]) == pytest.approx(
+        float(evaluate(read(case["cost"], names=at), at)), rel=1e-12
+    )
+    assert float(printed["cost"]) <= case["cost_at"] * (1.001 if whole else 1.000001)
+
+
+@pytest.mark.parametrize(
+    ("error", "options", "truth"),
+    [
+        ("(1 - 1e-20)^K", {"tune": "K"}, math.log(1000) * 1e20),
+        ("max(abs(1 - h), abs(1 - 100*h))^K", {}, math.log(1000) / math.log(101 / 99)),
+        ("(1 - h + 1e8*h^2)^K", {}, math.log(1000) / -math.log1p(-1 / 4e8)),
+        ("(1 - min(h/10, 1/200))^K", {"where": "h <= 1"}, math.log(1e-3) / math.log(0.995)),
+        ("min(1/K, 100/K^2)", {"tune": "K"}, math.sqrt(1e5)),
+        ("(1/(K*h) + h)/(1 - 2*h)", {}, 4e6 * 1.002),
+        ("-1/(K*h*(2*h - 1)) - h/(2*h - 1)", {}, 4e6 * 1.002),
+        (SGD, {"where": "K*h = 5000"}, 5000 / 8e-4),
+        ("1/log(K)", {"tune": "K", "eps": 0.01}, math.exp(100)),
+        ("log(K)/K", {"tune": "K"}, float(-1000 * mpmath.lambertw(-1e-3, -1).real)),
+        ("tanh(1/K)", {"tune": "K", "eps": 0.5}, 1 / math.atanh(0.5)),
+        ("1/(K*h)", {"where": "h < 1/3"}, 3000),
+    ],
+)
+def test_closed_forms(error, options, truth):
+    assert tuned(error, **options).cost == pytest.approx(truth, rel=1e-7)
+
+
+@pytest.mark.parametrize("size", [-6.8, 0, 50, 5000])
+def test_a_decay_of_any_height(size):
+    # Minimising K = (size - log(eps - h))/h gives u = K h with u + log(eps) - size = log(1 + u).
+    u = mpmath.findroot(lambda u: u + mpmath.log(1e-3) - size - mpmath.log(1 + u), 8 + size)
+    assert tuned("exp(s - K*h) + h", s=size).cost == pytest.approx(float(1000 * (1 + u)), rel=1e-7)
+
+
+def test_costs_beyond_floats_are_strings_in_json():
+    printed = tuned("(1 - m)^K", "K", m="1e-400").to_json()
+    assert float(Decimal(printed["cost"]) / Decimal("1e400")) == pytest.approx(math.log(1000))
+    assert printed["tuning"] == {"K": printed["cost"]}
+
+
+@pytest.mark.parametrize("n", [1000, 123456789012345678])
+def test_the_full_batch_is_found_exactly(n):
+    found = tuned(SGLD, "h,K,B", "K*B", "1 <= B <= n", n=n)
+    assert found.tuning["B"] == n
+    assert found.binding == ("B <= n",)
+    assert found.cost == pytest.approx(n * tuned("exp(-K*h/10) + h").cost, rel=1e-7)
+
+
+def test_a_small_batch_wins_when_n_is_huge():
+    assert tuned(SGLD, "h,K,B", "K*B", "1 <= B <= n", n=1e30).tuning["B"] < 1e21
+
+
+def test_an_exact_tie_is_not_rounded_up():
+    assert tuned("1/(2*h*K) + h/2", integer="K", eps=0.1).tuning == {"h": 0.1, "K": 100}
+    assert tuned("1/(2*h*K) + h/2", integer="K", eps="0.09999999999999999999").tuning["K"] == 101
+
+
+def test_a_large_integer_is_the_least():
+    with mpmath.workdps(50):
+        truth = int(mpmath.ceil(mpmath.log(1000) / -mpmath.log(1 - mpmath.mpf("1e-13"))))
+    assert tuned("(1 - 1e-13)^K", "K", integer="K").cost == truth
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_integers_agree_with_enumeration(seed):
+    generator = random.Random(seed)
+    a, b, n = generator.uniform(2, 9), generator.uniform(1, 4), generator.randint(5, 30)
+    cost = generator.choice(["K*(B + 3)", "K*B + n*ceil(K/7)", "K*max(B, 9)"])
+    price = {
+        "K*(": lambda k, B: k * (B + 3),
+        "K*B": lambda k, B: k * B + n * -(-k // 7),
+        "K*m": lambda k, B: k * max(B, 9),
+    }
+    truth = min(
+        price[cost[:3]](k, B)
+        for k in range(1, 400)
+        for B in range(1, n + 1)
+        if a / k + b * (n - B) / (B * (n - 1)) <= 0.25
+    )
+    found = tuned("a/K + b*(n - B)/(B*(n - 1))", "K,B", cost, "B <= n", "K,B", a=a, b=b, n=n, eps=0.25)
+    assert found.cost == truth
+
+
+@pytest.mark.parametrize(
+    ("error", "options", "floor"),
+    [
+        ("1/K + 0.1", {"tune": "K"}, 0.1),
+        ("1/K + eps", {"tune": "K"}, 1e-3),
+        (SGD, {"where": "K <= 100"}, 0.2),
+        ("exp(-K*h) + h + 1/B", {"tune": "h,K,B", "where": "B <= 100"}, 0.01),
+    ],
+)
+def test_a_target_below_the_floor(error, options, floor):
+    found = tuned(error, **options)
+    assert (found.status, found.cost) == ("infeasible", None)
+    assert found.floor == pytest.approx(floor, rel=1e-5)
+    assert "floor" in str(found)
+
+
+def test_a_target_just_above_the_floor():
+    assert tuned("1/K + 1", "K", eps="1.00000000000000000001").cost == pytest.approx(1e20)
+
+
+@pytest.mark.parametrize("where", [["h >= 2", "h <= 1"], ["K*h >= 2", "K*h <= 1"]])
+def test_conditions_that_conflict(where):
+    assert tuned(SGD, where=where).status == "infeasible"
+
+
+def test_a_target_that_needs_no_steps():
+    assert tuned("exp(-K*h)/1e4 + h").status == "unbounded"
+    assert tuned("exp(-K*h)/1e4 + h", integer="K").cost == 1
+
+
+def test_a_term_outside_the_class_is_named():
+    found = tuned(r"\sum_{t=1}^K 1/(t*K)", "K")
+    assert found.status == "undecided"
+    assert "sum(" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("error", "options", "message"),
+    [
+        ("a/(K*h)", {}, "No value is given for a"),
+        (SGD, {"K": 3}, "both tuned and given"),
+        (SGD, {"tune": "h,k"}, "Did you mean 'K'"),
+        (SGD, {"integer": "B"}, "not tuned"),
+        (SGD, {"eps": 0}, "positive"),
+        (SGD, {"eps": "nan"}, "finite"),
+        (SGD, {"where": "a <= 1", "a": 2}, "break a <= 1"),
+    ],
+)
+def test_bad_input(error, options, message):
+    with pytest.raises(InputError, match=message):
+        tuned(error, **options)
