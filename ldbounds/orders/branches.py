@@ -109,8 +109,8 @@ class Algebra:
         return total
 
     def product(self, orders: Iterable[Order]) -> Order:
-        total = single()
-        for order in orders:
+        total, *others = list(orders) or [single()]
+        for order in others:
             check_count((total, order))
             pairs = choices(total, order)
             total = self.least(

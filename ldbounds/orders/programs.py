@@ -42,7 +42,9 @@ def restrict_domain(scale: Scale, premises: Premises, where: Sequence[Condition]
         if reducer.is_constant(condition.left) and reducer.is_constant(condition.right):
             continue
         options = _condition_rows(reducer, condition, condition, touched=False)
-        if len(options) > 1:
+        if any(all(scale.bounded(row.monomial) for row in rows) for rows in options):
+            continue
+        if len(options := _possible(reducer, options)) > 1:
             raise Undecided(condition.text, "holds on a union of regions. Give one of them")
         if not options or not all(scale.restrict(row.monomial) for row in options[0]):
             raise InputError(
@@ -114,12 +116,15 @@ def _terms(total: Expr) -> Sequence[Expr]:
 
 def _open_terms(error: Expr, target: Expr) -> Sequence[Expr]:
     """The terms of the error, less any such as target/2 that leave a share of the target for the rest."""
-    shares = {term: term / target for term in _terms(error) if (term / target).is_Number}
+    alike = target.as_coeff_Mul()[1]
+    shares = {term: term / target for term in _terms(error) if term.as_coeff_Mul()[1] == alike}
     return [term for term in _terms(error) if term not in shares or sum(shares.values()) >= 1]
 
 
 def _possible(reducer: Reducer, options: list[Rows]) -> list[Rows]:
     """Without the alternatives that the parameters rule out, unless that is all of them."""
+    if len(options) < 2:
+        return options
     domain = reducer.scale.everywhere()
     kept = [rows for rows in options if domain.meet(r.monomial for r in rows if not r.monomial.is_tuned)]
     return kept or options[:1]
@@ -168,6 +173,8 @@ def _exponential_rows(
     source: Expr,
 ) -> list[Rows]:
     """A exp(x - y) = O(1) if A and x are O(1), or if x and log(2 + A) are small multiples of y."""
+    if not decay and not growth:
+        return [tuple(Row(factor, role, source) for factor in factors)]
     algebra, scale = reducer.algebra, reducer.scale
     rising = algebra.largest(reducer.order(x) for x in growth)
     tuned = any(factor.is_tuned for factor in factors)

@@ -6,7 +6,7 @@ from math import lcm
 
 from ldbounds.orders.cones import primitive
 from ldbounds.orders.monomials import Atom, Kind, Monomial
-from ldbounds.orders.scale import EXPONENTIALS, Region
+from ldbounds.orders.scale import EXPONENTIALS, Region, Scale
 
 DEPTH = 5
 Growth = tuple[Fraction | int, ...]
@@ -17,26 +17,37 @@ STILL: Growth = (0,) * DEPTH
 class Ray:
     """Each large parameter is t^power and each small one t^-power, as t grows. Power 0 holds it fixed."""
 
-    def __init__(self, powers: dict[Atom, int]) -> None:
+    def __init__(self, scale: Scale, powers: dict[Atom, int]) -> None:
+        self.scale = scale
         self.powers = powers
 
     def sign(self, monomial: Monomial) -> int | None:
         """1 if the monomial tends to infinity, -1 if to 0, 0 if it is of order 1; None if unknown."""
-        steep: dict[Growth, set[bool]] = {}
+        steep: dict[Growth, dict[Atom, Fraction | int]] = {}
         for atom, power in monomial.powers.items():
             if atom.kind in EXPONENTIALS:
                 size = self._largest(atom.argument)
                 if size is None or (size > STILL and size[0] == 0):
                     return None
                 if size > STILL:
-                    rises = {True, False} if atom.kind is Kind.ANY_EXP else {power > 0}
-                    steep.setdefault(size, set()).update(rises)
+                    steep.setdefault(size, {})[atom] = power
         growth = self._growth(monomial.part(lambda atom, _: atom.kind not in EXPONENTIALS))
-        if growth is None or (steep and len(steep[max(steep)]) > 1):
+        if growth is None:
             return None
         if steep:
-            return 1 if True in steep[max(steep)] else -1
+            return self._steep_sign(Monomial(steep[max(steep)]))
         return (growth > STILL) - (growth < STILL)
+
+    def _steep_sign(self, leading: Monomial) -> int | None:
+        """The sign for a product of exponentials whose exponents all grow at one rate."""
+        if not leading.has(Kind.ANY_EXP):
+            for sign in (1, -1):
+                rising = leading**sign
+                if self.scale.bounded(rising**-1) and any(
+                    self.scale.within_power(Monomial({atom: 1}), rising) for atom in leading.powers
+                ):
+                    return sign
+        return None
 
     def satisfies(self, conditions: Iterable[Monomial]) -> bool:
         return all(self.sign(condition) in (0, -1) for condition in conditions)
@@ -81,6 +92,6 @@ def rays_of(region: Region) -> Iterator[Ray]:
     pairs = (primitive([a + b for a, b in zip(p, q, strict=True)]) for p in edges for q in edges if p < q)
     given = [relation for relation in scale.relations if not relation.has(*EXPONENTIALS, Kind.GAP)]
     for powers in (centre, *edges, *pairs) if edges else ():
-        ray = Ray(dict(zip(atoms, powers, strict=True)))
+        ray = Ray(scale, dict(zip(atoms, powers, strict=True)))
         if ray.satisfies(given) and all(ray.sign(relation) != 1 for relation in scale.relations):
             yield ray

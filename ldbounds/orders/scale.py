@@ -126,6 +126,8 @@ class Scale:
             if all(term in high.argument or self.within_power(term, product(tops)) for term in low.argument):
                 return [Monomial({low: 1, high: -1})]
         elif low.kind in EXPONENTIALS and high.kind in EXPONENTIALS:
+            if low.kind is high.kind is Kind.EXP and (power := _power_within(low, high)):
+                return [Monomial({low: power, high: -1})]
             smaller = self.bounded if high.kind is Kind.ANY_EXP else self.vanishes
             if all(any(smaller(term / top) for top in high.argument) for term in low.argument):
                 return [Monomial({low: FAR, high: -1})] if low.kind is Kind.EXP else []
@@ -174,6 +176,25 @@ class Scale:
             if parts and self.within_power(_envelope(whole), product(part.argument[0] for part in parts)):
                 cases = [case.narrow(Monomial({whole: 1, part: -1})) for case in cases for part in parts]
         return cases
+
+
+def _power_within(low: Atom, high: Atom) -> Fraction | None:
+    """A q for which low^q <= high, by exp(x) <= 1/(1 - x) and (1 - x)^-c <= 1/(1 - cx) for c >= 1."""
+
+    def rate(atom: Atom) -> Expr | None:
+        if atom.base.is_number:
+            return sympy.log(atom.base)
+        return atom.base - 1 if atom.base.is_Add and atom.exponent.could_extract_minus_sign() else None
+
+    slow, fast = rate(low), rate(high)
+    if slow is None or fast is None:
+        return None
+    if not low.base.is_number and not ((speed := sympy.cancel(fast / slow)).is_Number and speed >= 1):
+        return None
+    ratio = sympy.cancel(fast * high.exponent / (slow * low.exponent))
+    if ratio.is_Rational:
+        return Fraction(int(ratio.p), int(ratio.q))
+    return Fraction(int(ratio.evalf(30) * FAR) - 1, FAR) if ratio.is_number and ratio * FAR > 2 else None
 
 
 def _envelope(log: Atom) -> Monomial:
