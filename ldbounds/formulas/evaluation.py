@@ -14,9 +14,10 @@ from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas.arithmetic import Imprecise, Real
 from ldbounds.formulas.macros import Macros
 from ldbounds.formulas.printing import tree_latex, tree_text
-from ldbounds.formulas.programs import Program, Watcher, compiled, settle
+from ldbounds.formulas.programs import Watcher, compiled, settle
 from ldbounds.formulas.reading import Reading
 from ldbounds.formulas.spelling import canonical_name
+from ldbounds.formulas.summation import Program
 from ldbounds.formulas.tree import Node, free_names, map_symbols, named, number, walk
 from ldbounds.results import Result
 

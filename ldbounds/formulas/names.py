@@ -59,13 +59,15 @@ def name_latex(name: str) -> str:
         above = _MARK_LATEX[parts.pop()] + above
     if len(parts) > 1 and parts[-2] == "sup" and not above:
         label = parts.pop()
-        above = (
-            rf"\mathrm{{{label}}}" if len(label) > 2 and label.isalpha() else f"({_subscript_latex(label)})"
-        )
+        above = rf"\mathrm{{{label}}}" if _is_word(label) else f"({_subscript_latex(label)})"
         parts.pop()
     if parts:
         latex += f"_{{{','.join(map(_subscript_latex, parts))}}}"
     return f"{latex}^{{{above}}}" if above else latex
+
+
+def _is_word(label: str) -> bool:
+    return len(label) > 2 and label[0].isalpha() and label not in LETTERS
 
 
 def _is_letter(word: str) -> bool:

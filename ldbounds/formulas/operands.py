@@ -180,7 +180,8 @@ class OperandReader(SymbolReader, ABC):
                 raise self.error("LaTeX takes only the first digit here. Put the number in braces.")
             return number(self.take().text)
         self.descend()
-        argument = self._named(may_be_called=False) if starts_symbol(token) else self.operand()
+        is_symbol = starts_symbol(token) and not self.at_prose()
+        argument = self._named(may_be_called=False) if is_symbol else self.operand()
         self.depth -= 1
         return argument
 

@@ -1,7 +1,8 @@
 """A tree compiled to a function of its symbols, and the search for a precision that settles its value."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from flint import arb, ctx, fmpq
@@ -10,11 +11,8 @@ from ldbounds.errors import InputError
 from ldbounds.formulas import arithmetic
 from ldbounds.formulas.arithmetic import Imprecise, Real, Undefined, tamed
 from ldbounds.formulas.printing import tree_text
-from ldbounds.formulas.summation import long_sum
+from ldbounds.formulas.summation import Program, Values, long_sum
 from ldbounds.formulas.tree import EULER, ONE, Node, call, free_names, joined
-
-Values = Mapping[str, Real]
-Program = Callable[[Values], Real]
 
 MAX_BITS = 1 << 20
 _SECONDS = 5.0
@@ -74,7 +72,7 @@ def _program(node: Node, watcher: Watcher | None) -> Program:
         return lambda values: values[text]
     if node.kind in ("sum", "prod"):
         return _big_operator(node, watcher)
-    operation, args = _operation(node)
+    operation, args = _operation(node, watcher)
     parts = [compiled(arg, watcher) for arg in args]
     if watcher and text in ("tanh", "erf"):
         parts = [lambda values, part=parts[0]: watcher.see_tail(part(values))]  # type: ignore[misc]
@@ -125,17 +123,23 @@ def _power_near_one(x: Real, y: Real) -> Real:
     return arithmetic.power(1 + x, y)
 
 
-def _operation(node: Node) -> tuple[Callable[..., Real], tuple[Node, ...]]:
+def _operation(node: Node, watcher: Watcher | None) -> tuple[Callable[..., Real], tuple[Node, ...]]:
     """The operation at `node` and its operands. 1 - exp(x), log(1 + x) and (1 + x)^y suit a tiny x."""
     args = node.args
     if exponent := _exponent_of(node):
         return arithmetic.exp, (exponent,)
+
+    def expm1(x: Real) -> Real:
+        if watcher:  # it must see the term that this shortcut skips
+            watcher.see(arithmetic.exp(x))
+        return arithmetic.expm1(x)
+
     if node.kind == "add" and len(args) == 2:
         for plus, minus in (args, args[::-1]):
             if minus.kind == "neg" and plus == ONE and (exponent := _exponent_of(minus.args[0])):
-                return lambda x: -arithmetic.expm1(x), (exponent,)
+                return lambda x: -expm1(x), (exponent,)
             if minus.kind == "neg" and minus.args[0] == ONE and (exponent := _exponent_of(plus)):
-                return arithmetic.expm1, (exponent,)
+                return expm1, (exponent,)
     if small := _beyond_one(args[0]):
         if node == call("log", args[0]):
             return arithmetic.log1p, (small,)
@@ -161,7 +165,8 @@ _OPERATIONS: dict[str, Callable[..., Real]] = {
 def _big_operator(node: Node, watcher: Watcher | None) -> Program:
     """The sum or product over the integers between the limits."""
     term, index, first, last = node.args
-    term_at = compiled(term, watcher)
+    program_of = cache(lambda part: compiled(part, watcher))
+    term_at = program_of(term)
     limits = compiled(call("ceiling", first), watcher), compiled(call("floor", last), watcher)
     is_constant = index.text not in free_names(term)
     is_sum = node.kind == "sum"
@@ -175,7 +180,7 @@ def _big_operator(node: Node, watcher: Watcher | None) -> Program:
             return fmpq(0 if is_sum else 1)
         if is_constant and is_sum:
             return count * term_at(values)
-        return long_sum(node, term_at, values, int(low.p), int(high.p))
+        return long_sum(node, program_of, values, int(low.p), int(high.p))
 
     return run
 
@@ -199,9 +204,10 @@ def settle(run: Callable[[Watcher | None], Real], bits: int) -> Settled:
                     return Settled(value, not (watcher and watcher.snapped))
             except Imprecise:
                 pass
+        is_hopeless = watcher and watcher.span >= MAX_BITS and precision > 8192 + 4 * bits
         if watcher and not watcher.snapping and precision >= 2048 + 2 * bits + 16 * watcher.span:
             watcher.snapping = True
-        elif precision >= MAX_BITS + 4 * bits or time.process_time() - started > _SECONDS:
+        elif is_hopeless or precision >= MAX_BITS + 4 * bits or time.process_time() - started > _SECONDS:
             raise InputError(
                 f"The value is still unsettled at {precision * 3 // 10:,} digits of working precision: "
                 "terms cancel almost exactly, or a number is too small to compute. Rewrite the formula."

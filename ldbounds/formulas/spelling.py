@@ -149,14 +149,13 @@ class SymbolReader(Cursor):
             raise self.error("a symbol is missing here.", token)
         self.descend()
         self.accept("*")
-        if (
-            self.peek().kind == "word"
-            and self.token.text == "{"
-            and token.text[1:] not in ("hat", "bar", "tilde")
-        ):
-            self.tokens[self.position + 1] = self.peek()._replace(kind="name")
-        elif token.text in FONTS and self.token.kind == "word":
-            self.replace(self.token._replace(kind="name"))
+        is_braced = self.token.text == "{"
+        self.position += is_braced
+        if self.token.kind == "word":  # a style covers a word in braces, but never its subscript
+            self.split(len(self.token.text.partition("_")[0]))
+            if is_braced or token.text in FONTS:
+                self.replace(self.token._replace(kind="name"))
+        self.position -= is_braced
         spelling = self._base()
         self.depth -= 1
         if token.text in FONTS:
@@ -203,14 +202,15 @@ class SymbolReader(Cursor):
         text = " ".join(part.text for part in inside)
         if inside and all(part.text in MARKS for part in inside):
             return length
-        worded = re.fullmatch(r"\\mathrm (\{ )?([A-Za-z]{2,})( \})?|\\(max|min)", text)
+        worded = re.fullmatch(r"\\mathrm (\{ )?([A-Za-z]\w+)( \})?|\\(max|min)", text)
         if worded and worded[2] not in self.known and worded[2] not in _WORDS:
             return length
         return length if re.fullmatch(r"\( \w+ \)", text) else 0
 
     def _superscript(self, spelling: Spelling) -> bool:
         """Take the label out of a superscript, and say if there was one. A power moves behind a subscript."""
-        if length := self._label_length(1):
+        is_exponential = spelling.name == "e" and self.peek(2).text in ("(", r"\mathrm")
+        if not is_exponential and (length := self._label_length(1)):
             self.take()
             parts = [self.take() for _ in range(length)]
             marks = [MARKS[part.text] for part in parts if part.text in MARKS]

@@ -7,7 +7,7 @@ A block whose remainder is too large, or on which the term is not smooth, is hal
 
 import math
 from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import add, mul
 
 from flint import arb, arb_series, ctx, fmpq, fmpq_poly
@@ -23,6 +23,8 @@ _BLOCK_COST = 100
 _SHORT = 128
 
 Values = Mapping[str, Real]
+Program = Callable[[Values], Real]
+ValueOf = Callable[[Node], Real]
 
 
 class _Budget:
@@ -40,19 +42,20 @@ class _Budget:
             )
 
 
-def long_sum(node: Node, term_at: Callable[[Values], Real], values: Values, low: int, high: int) -> Real:
+def long_sum(node: Node, compiled: Callable[[Node], Program], values: Values, low: int, high: int) -> Real:
     """The "sum" or "prod" `node` for the index from `low` to `high`."""
     if _Budget.depth == 0:
         _Budget.left = MAX_TERMS
     _Budget.depth += 1
     try:
-        return _accumulate(node, term_at, dict(values), low, high)
+        value_of = cache(lambda part: compiled(part)(values))
+        return _accumulate(node, compiled(node.args[0]), value_of, dict(values), low, high)
     finally:
         _Budget.depth -= 1
 
 
 def _accumulate(
-    node: Node, term_at: Callable[[Values], Real], values: dict[str, Real], low: int, high: int
+    node: Node, term_at: Program, value_of: ValueOf, values: dict[str, Real], low: int, high: int
 ) -> Real:
     is_sum = node.kind == "sum"
     term, index = node.args[0], node.args[1].text
@@ -61,7 +64,7 @@ def _accumulate(
     is_nested = any(part.kind in ("sum", "prod") for part in walk(term))
     blocks = [(low, high)]
     scale = arb(0)  # of the largest term seen, against which remainders are judged
-    if high - low > _SHORT and not is_nested and is_sum:
+    if high - low > _SHORT and not is_nested:
         scale = reduce(arb.max, (arb(abs(term_at({**values, index: fmpq(end)}))) for end in (low, high)))
     while blocks:
         first, last = blocks.pop()
@@ -73,7 +76,7 @@ def _accumulate(
             continue
         _Budget.spend(_BLOCK_COST)
         block = _block(
-            term if is_sum else call("log", term), index, values, first, last, scale if is_sum else arb(1)
+            term if is_sum else call("log", term), index, value_of, first, last, scale if is_sum else arb(1)
         )
         if block is None:
             middle = (first + last) // 2
@@ -84,18 +87,18 @@ def _accumulate(
     return total
 
 
-def _block(term: Node, index: str, values: Values, first: int, last: int, scale: arb) -> arb | None:
+def _block(term: Node, index: str, value_of: ValueOf, first: int, last: int, scale: arb) -> arb | None:
     """A tight enclosure of the sum over one block, or None."""
     order = min(ctx.prec // 3, 300)
     centre, reach, count = fmpq(first + last, 2), fmpq(last - first, 2), last - first + 1
     outer_cap, ctx.cap = ctx.cap, order + 1
     try:
-        wide = _series(term, index, arb_series([arb(first).union(arb(last)), reach]), values)
+        wide = _series(term, index, arb_series([arb(first).union(arb(last)), reach]), value_of)
         error = abs(wide[order]) * count
         size = scale.max(wide[0].abs_lower() * count)
         if not error <= size * arb(2) ** (20 - ctx.prec):
             return None
-        narrow = _series(term, index, arb_series([centre, reach]), values)
+        narrow = _series(term, index, arb_series([centre, reach]), value_of)
     except (Imprecise, Undefined, ValueError, ZeroDivisionError):
         return None
     finally:
@@ -113,15 +116,13 @@ def _bernoulli(degree: int) -> fmpq_poly:
     return fmpq_poly.bernoulli_poly(degree)
 
 
-def _series(node: Node, index: str, at: arb_series, values: Values) -> arb_series:
+def _series(node: Node, index: str, at: arb_series, value_of: ValueOf) -> arb_series:
     """The Taylor series of `node` with `index` = `at`. Raises Imprecise where it may not be smooth."""
     if index not in free_names(node):
-        from ldbounds.formulas.programs import compiled
-
-        return arb_series([compiled(node)(values)])
+        return arb_series([value_of(node)])
     if node.kind == "symbol":
         return at
-    args = [_series(arg, index, at, values) for arg in node.args]
+    args = [_series(arg, index, at, value_of) for arg in node.args]
     x = args[0]
     match node.text or node.kind:
         case "add":

@@ -26,7 +26,7 @@ _TOKEN = re.compile(
         |(?:[0-9]+(?:\.[0-9]+|\.(?=[-+*/)]|[eE][-+]?[0-9]))?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<word>[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*)
     |(?P<above>[{_SUPERSCRIPTS}]+)|(?P<below>[{_SUBSCRIPTS}]+)
-    |(?P<sign>\\[A-Za-z]+|\\.|(?<![\^_])\*\*|<=|>=|==|!=|&&|.)""",
+    |(?P<sign>\\[A-Za-z]+|\\.|(?<![\^_{{])\*\*|<=|>=|==|!=|&&|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _SYNONYMS = {
@@ -92,7 +92,7 @@ def tokenize(source: str, start: int = 0, end: int = MAX_CHARACTERS) -> list[Tok
             gap = True
         elif kind == "size":
             size, size_start = text, match.start()
-        elif text in _COMBINING and tokens:
+        elif text in _COMBINING and tokens and tokens[-1].text.isalpha():
             accented = tokens.pop()
             if accented.kind == "word" and len(accented.text) > 1:
                 tokens.append(accented._replace(text=accented.text[:-1], end=accented.end - 1))
@@ -122,7 +122,7 @@ def _standard(kind: str, text: str) -> Iterator[tuple[str, str]]:
         yield "name", GREEK[text]
     elif text[0] == "\\" and text[1:] in LETTERS:
         yield "name", text[1:]
-    elif (plain := text if text.isascii() else _decomposed(kind, text)) == text:
+    elif (plain := text if text.isascii() or text[0] == "\\" else _decomposed(kind, text)) == text:
         yield kind, text
     else:
         yield from ((token.kind, token.text) for token in tokenize(plain))
