@@ -59,6 +59,8 @@ def solve(
 
         return cheapest(error, target=target, tune=tune, cost=cost, where=where, at=at, integer=integer)
     tuned, whole = read_symbols(tune), read_symbols(integer)
+    if not tuned:
+        raise InputError("No symbol is tuned. Name those to choose, such as the step size and the steps.")
     if stray := [name for name in whole if name not in tuned]:
         raise InputError(f"{stray[0]} is to be an integer, but is not tuned. Add it to the tuned symbols.")
     problem = read_problem(error, target, cost, tuned, large, small, where)

@@ -187,6 +187,7 @@ def test_a_target_below_the_floor(problem, floor):
 @pytest.mark.parametrize(
     ("problem", "message"),
     [
+        (("h + 1/K", "", "K"), "No symbol is tuned"),
         (("h + 1/K", "h,k", "K"), "Did you mean 'K'"),
         (("h + 1/K", "h,K", "K", "h"), "both tuned and large"),
         (("h + 1/K", "h,K", "K", "", "eps", "h<=1/L;h>=2/L"), "No values satisfy"),
