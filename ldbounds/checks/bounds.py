@@ -8,11 +8,11 @@ from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.comparison import TIGHT, Comparison, breaks, is_vacuous, refutation
 from ldbounds.checks.findings import Evidence, Verdict
 from ldbounds.checks.measuring import Diverged, Lab
-from ldbounds.checks.points import name_of, unspecified
+from ldbounds.checks.points import unspecified
 from ldbounds.checks.sweeps import Curve
 from ldbounds.checks.tracks import SCALES, Track, follow
 from ldbounds.checks.unspecified import judge_constants
-from ldbounds.checks.wording import counted, number
+from ldbounds.checks.wording import counted, name_of, number
 from ldbounds.papers import Claim, Paper
 
 RESCALINGS = [1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e3]
@@ -61,7 +61,7 @@ def check_bound(paper: Paper, claim: Claim, curves: Sequence[Curve], lab: Lab) -
     ]
     evidence.figures = comparison.figures(failing[:1]) + evidence.figures
     tables, evidence.data["exponents"] = comparison.exponents()
-    evidence.tables += tables
+    evidence.tables = comparison.values() + evidence.tables + tables
     evidence.notes += [
         f"{counted(count, 'point')} left out: {why}."
         for why, count in Counter(map(str, skipped)).most_common(5)

@@ -12,9 +12,9 @@ from pydantic import JsonValue
 from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.findings import Evidence, Figure, Number, Panel, Plot, Series, Table, Verdict
 from ldbounds.checks.measuring import Measurement
-from ldbounds.checks.points import Point, fixed_settings, name_of
+from ldbounds.checks.points import Point, fixed_settings
 from ldbounds.checks.tracks import SCALES, Sample, Track, exponent, exponent_window
-from ldbounds.checks.wording import check_command, number, plottable
+from ldbounds.checks.wording import check_command, name_of, number, plottable, slope_cells
 from ldbounds.objectives import BUILT_IN
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import CONSTANTS, QUANTITIES
@@ -57,7 +57,7 @@ def reproducing_options(point: Point) -> list[str] | None:
     has_schedule = point.claim and point.algorithm != point.claim.algorithm
     if has_schedule or (objective.components > 1 and source == objective.text):
         return None
-    options = ["--objective", source, "--at", f"start={','.join(f'{x:.17g}' for x in point.start)}"]
+    options = ["--objective", source, "--at", f"start={','.join(map(repr, point.start))}"]
     computed = CONSTANTS.keys() - {"dissipativity-slope"} | fixed_settings(paper, point.claim).keys()
     for key in dict.fromkeys([*point.known, "dimension"]):
         if key not in computed and (key != "dimension" or objective.sums):
@@ -83,7 +83,8 @@ def refutation(point: Point, measured: Measurement, method: str, *fallback: obje
         instance=point.describe(),
         command=check_command(paper, claim.name, *(reproducing_options(point) or fallback)),
         notes=[
-            f"The constants are certified. The true value is at least ${number(measured.low, 6)}$ ({measured.method}{level})."
+            f"The constants are certified. The true value is at least ${number(measured.low, 6)}$ "
+            f"({measured.method}{level})."
         ],
         numbers=[
             Number(
@@ -138,9 +139,9 @@ class Comparison:
         measured = Series(
             label="measured",
             x=x,
-            y=[one and one.value for one in shown],
-            low=[one and one.low for one in shown],
-            high=[one and one.high for one in shown],
+            y=[one.value if one else None for one in shown],
+            low=[one.low if one else None for one in shown],
+            high=[one.high if one else None for one in shown],
         )
         bounds = [plottable(self.bounds[s]) if s in self.bounds else None for s in samples]
         is_named = not QUANTITIES[self.claim.quantity].uses_steps or self.claim.quantity == "I1"
@@ -165,10 +166,31 @@ class Comparison:
                 group = tracks[first : first + MAX_PANELS]
                 panels: list[Panel] = [self.plot(track) for track in group]
                 methods = "; ".join(dict.fromkeys(track.samples[-1].measured.method for track in group))
-                caption = f"{self.claim.title}, on {name_of(group[0].curve.base.objective)}. Measured by: {methods}."
+                objective = name_of(group[0].curve.base.objective)
+                caption = f"{self.claim.title}, on {objective}. Measured by: {methods}."
                 name = f"{self.claim.name}-{sweep}" + f"-{first // MAX_PANELS + 1}" * bool(first)
                 figures.append(Figure(name=name, caption=caption, panels=panels))
         return figures
+
+    def values(self) -> list[Table]:
+        """The bound beside the truth at the point of each sweep where they are nearest."""
+        rows = []
+        for track in self.tracks:
+            samples = [s for s in track.samples if s in self.bounds and s.measured.is_resolved]
+            if sample := min(samples, key=lambda s: self.bounds[s] / s.measured.value, default=None):
+                truth, bound = sample.measured, self.bounds[sample]
+                setting = f"${track.label} = {number(sample.x)}$" if track.curve.key else ""
+                measured = rf"${number(truth.value)} \pm {number(truth.high - truth.value, 1)}$"
+                ratio = f"${number(bound / truth.value, 3)}$"
+                rows.append([track.curve.sweep, setting, measured, f"${number(bound)}$", ratio])
+        fitted = ", with fitted constants" * any(self.constants.values())
+        table = Table(
+            name=f"{self.claim.name}-values",
+            caption=f"{self.claim.title}: where each sweep comes nearest to the bound{fitted}.",
+            header=["Sweep", "At", "Measured", "Bound", "Ratio"],
+            rows=rows,
+        )
+        return [table] * bool(rows)
 
     def predicted_exponent(self, first: Sample, last: Sample) -> float | None:
         """The bound's power between two samples, with its unspecified constants held fixed."""
@@ -194,9 +216,8 @@ class Comparison:
                     track.curve.sweep,
                     f"${track.label}$",
                     f"${number(first.x)}$ to ${number(last.x)}$",
-                    f"${value:.2f}$",
-                    f"$[{math.floor(low * 100) / 100:.2f}, {math.ceil(high * 100) / 100:.2f}]$",
-                    "" if predicted is None else f"${predicted:.2f}$",
+                    *slope_cells(value, low, high),
+                    "" if predicted is None else f"${predicted:z.2f}$",
                 ]
             )
             data.append(

@@ -12,6 +12,7 @@ from typing import Literal
 from ldbounds.checks.measuring import Lab
 from ldbounds.checks.needs import Demand, Need
 from ldbounds.checks.tracks import Sample, Track, follow
+from ldbounds.objectives import is_quadratic
 
 MAX_EXTENSIONS = 14
 STRIDE = 4.0
@@ -92,7 +93,9 @@ def trend(lab: Lab, need: Need, track: Track, direction: int, quantity: str, tes
         return Trend(need, track, direction, "allowed" if _is_growing(points) else "bounded", points)
 
     x, added = samples[-1].x, 0
-    while _is_growing(points) and added < MAX_EXTENSIONS:
+    # A grid grows as the step shrinks, so only a closed form follows small steps far.
+    needs_grid = track.curve.key == "step-size" and not is_quadratic(track.curve.base.objective)
+    while _is_growing(points) and added < (3 if needs_grid else MAX_EXTENSIONS):
         x *= STRIDE**direction
         if _growth(points) > BEYOND_DOUBT**2 or x > LIMITS.get(track.curve.key or "", math.inf):
             break

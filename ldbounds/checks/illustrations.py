@@ -9,11 +9,11 @@ from ldbounds import simulation
 from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.findings import Arrow, Diagram, Figure, Paths, Plot, Series, Table
 from ldbounds.checks.measuring import Lab, Measurement
-from ldbounds.checks.points import Point, name_of
+from ldbounds.checks.points import Point
 from ldbounds.checks.runs import run_at
 from ldbounds.checks.sweeps import base_point, paper_curves
 from ldbounds.checks.tracks import exponent
-from ldbounds.checks.wording import number
+from ldbounds.checks.wording import name_of, number, slope_cells
 from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.resolving import find_algorithm, read_setting
@@ -28,9 +28,9 @@ def illustrate(paper: Paper, name: str, lab: Lab) -> tuple[Figure, list[Table]]:
     """The figure under [figures.name], and any table that goes with it."""
     section = paper.file.figures[name]
     if section.kind == "decomposition":
-        return Figure(name=name, caption=section.caption, panels=[_diagram(paper, section)]), []
+        return Figure(name=name, caption=paper.prose(section.caption), panels=[_diagram(paper, section)]), []
     runs = list(_runs(paper, section))
-    caption = f"{section.caption} Objective: {name_of(runs[0][1].objective)}.".strip()
+    caption = f"{paper.prose(section.caption)} Objective: {name_of(runs[0][1].objective)}.".strip()
     try:
         if section.kind == "paths":
             return Figure(name=name, caption=caption, panels=[_paths(runs, lab)]), []
@@ -102,11 +102,7 @@ def _race(
             "",
         ]
         if last in measured and (first := math.ceil(last / 10)) in measured and first < last:
-            slope, least, most = exponent((first, measured[first]), (last, measured[last]))
-            row[3:] = (
-                f"${slope:.2f}$",
-                f"$[{math.floor(least * 100) / 100:.2f}, {math.ceil(most * 100) / 100:.2f}]$",
-            )
+            row[3:] = slope_cells(*exponent((first, measured[first]), (last, measured[last])))
         rows.append(row)
     y_label = f"${runs[0][1].paper.quantity_latex(section.quantity)}$"
     return Plot(x_label="component gradients evaluated", y_label=y_label, series=series), rows

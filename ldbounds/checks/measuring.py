@@ -28,9 +28,12 @@ RUNNING = {
     "least-gradient": np.minimum.accumulate,
     "mean-gradient": lambda v: np.cumsum(v) / np.arange(1, len(v) + 1),
 }
-OBSERVABLES = {"error": "value", "average-error": "average-value", "gap": "value"} | dict.fromkeys(
-    RUNNING, "gradient"
-)
+OBSERVABLES = {
+    "error": "value",
+    "previous-error": "value",
+    "average-error": "average-value",
+    "gap": "value",
+} | dict.fromkeys(RUNNING, "gradient")
 """What the sampler calls each quantity's observable, where the name differs."""
 
 
@@ -94,6 +97,8 @@ class Lab:
         for index, point in enumerate(points):
             try:
                 steps = int(point["steps"]) if QUANTITIES[quantity].uses_steps else 0
+                if (steps := steps - QUANTITIES[quantity].lag) < 0:
+                    raise Skipped(f"{quantity} needs at least one step")
                 if quantity in RUNNING and not 0 < steps <= MAX_RUNNING_STEPS:
                     raise Skipped(f"{quantity} is measured for 1 to {MAX_RUNNING_STEPS} steps")
                 groups[run_at(point, quantity)][index] = steps
@@ -228,6 +233,7 @@ def _less_minimum(run: Run, samples: Samples) -> Samples:
     return replace(samples, value=samples.value - least.value, error=error)
 
 
+@np.errstate(invalid="ignore")
 def _measurements(
     run: Run, steps: tuple[int, ...], samples: Samples, tests: int
 ) -> dict[int, Measurement | Skipped]:
@@ -244,10 +250,11 @@ def _measurements(
         # After K steps these look back over the iterates 0 to K - 1.
         columns, diverged = [RUNNING[run.quantity](column) for column in columns], np.cumsum(diverged) > 0
         steps = tuple(step + 1 for step in steps)
+    value, low, high = (column.tolist() for column in columns)
     return {
         step: Diverged(f"the run diverged within {step} steps")
         if diverged[i]
-        else Measurement(*(float(column[i]) for column in columns), samples.method, float(samples.stderr[i]))
+        else Measurement(value[i], low[i], high[i], samples.method, float(samples.stderr[i]))
         for i, step in enumerate(steps)
     }
 

@@ -162,6 +162,8 @@ class Fit:
                 bounds = [sample.point.bound(self.neutral | {name: value}) for value in trials]
             except Skipped:
                 return 0
+            # Where the bound is never positive, no value helps, whichever way it moves.
+            bounds = bounds if max(bounds) > 0 else []
             signs |= {int(mpmath.sign(b - a)) for a, b in pairwise(bounds) if abs(b - a) > 1e-12 * abs(a)}
         return 0 if len(signs) > 1 else next(iter(signs), 1)
 

@@ -102,8 +102,7 @@ def check_runs(paper: Paper, claim: Claim, path: Path, settings: Mapping[str, Se
     evidence = Evidence(
         method="runs", verdict=Verdict.NOT_APPLICABLE, summary="", data={"runs": runs, "certified": False}
     )
-    given = ", ".join(f"${paper.label(key)}$ = {point[key]:g}" for key in settings)
-    evidence.instance = f"{counted(runs, 'run')} in {path.name}; {given}"
+    evidence.instance = f"{counted(runs, 'run')} in {path.name}; {point.equations(settings)}"
     if not bounds:
         broken = point.changed({"steps": float(steps[-1])}).broken_condition()
         evidence.summary = (
@@ -118,7 +117,8 @@ def check_runs(paper: Paper, claim: Claim, path: Path, settings: Mapping[str, Se
     above = mean - spread > bound + 1e-4 * np.abs(bound)
     ratios = np.divide(bound, mean, out=np.full(len(mean), np.inf), where=mean > 0)
     worst = int(np.where(above, ratios, np.inf).argmin() if above.any() else ratios.argmin())
-    place = f"At step {steps[worst]:.0f} the mean is ${number(mean[worst])}$ and the bound ${number(bound[worst])}$"
+    place = f"At step {steps[worst]:.0f} the mean is ${number(mean[worst])}$"
+    place += f" and the bound ${number(bound[worst])}$"
     is_random = claim.algorithm is None or claim.algorithm.is_random
     if above.any() and (runs > 1 or not is_random):
         evidence.verdict = Verdict.REFUTED

@@ -1,10 +1,10 @@
 """A point is one instance of a claim: an objective, a start, and a value for every symbol."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import mpmath
 import numpy as np
@@ -16,6 +16,7 @@ from ldbounds.algorithms import ETA, TIME, Algorithm
 from ldbounds.checks import certificates
 from ldbounds.checks.certificates import Skipped, Value
 from ldbounds.checks.findings import Verdict
+from ldbounds.checks.wording import name_of, number
 from ldbounds.errors import InputError
 from ldbounds.formulas import enclose, evaluator
 from ldbounds.objectives import Objective
@@ -31,7 +32,7 @@ DEFAULTS = {
 }
 RUN_KEYS = {"eta": "step-size", "beta": "inverse-temperature"}
 """The meanings of the parameters that algorithms share."""
-Setting = sympy.Expr | float
+Setting: TypeAlias = sympy.Expr | float
 
 compiled = cache(evaluator)
 
@@ -211,21 +212,15 @@ class Point:
         if broken := self.broken_condition():
             raise Skipped(f"the condition ${broken}$ fails", Verdict.NOT_APPLICABLE)
 
+    def equations(self, keys: Iterable[str]) -> str:
+        """The values of these keys, as prose."""
+        return ", ".join(f"${self.paper.label(key)} = {number(self[key], 6)}$" for key in keys)
+
     def describe(self) -> str:
         """The objective and every value that has been used, as prose."""
-        values = [f"${self.paper.label(key)}$ = {self[key]:.6g}" for key in list(self.known)]
+        values = self.equations(list(self.known))
         start = ", ".join(f"{coordinate:g}" for coordinate in self.start)
-        return f"{name_of(self.objective)}; start {start}; {', '.join(values)}"
-
-
-def name_of(objective: Objective) -> str:
-    text = objective.text if objective.name == objective.text else f"{objective.name}, {objective.text}"
-    if objective.components == 1:
-        return f"F = {text}" if objective.name == objective.text else text
-    if objective.components > 6 or objective.features:
-        return f"{text}, averaged over {objective.components} rows"
-    columns = (f"{name} = {', '.join(f'{v:g}' for v in rows)}" for name, rows in objective.columns.items())
-    return f"{text}, averaged over ({'; '.join(columns)})"
+        return f"{name_of(self.objective)}; start {start}; {values}"
 
 
 @cache

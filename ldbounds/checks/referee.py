@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ldbounds.checks import units
@@ -11,14 +12,16 @@ from ldbounds.checks.measuring import LAW_QUANTITIES, Lab
 from ldbounds.checks.own_runs import check_runs
 from ldbounds.checks.points import Setting, unspecified
 from ldbounds.checks.search import Search
-from ldbounds.checks.statements import stated
+from ldbounds.checks.statements import correction, stated
 from ldbounds.checks.sweeps import default_curves, paper_curves
 from ldbounds.checks.tightness import check_tightness
+from ldbounds.checks.tracks import SCALES
 from ldbounds.checks.verdicts import conclude, premise_names
 from ldbounds.checks.wording import listed
 from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.resolving import read_setting
+from ldbounds.papers.vocabulary import CONSTANTS, SETTINGS
 
 MAX_PREMISE_DEPTH = 100
 
@@ -32,6 +35,24 @@ class Request:
     start: tuple[float, ...] | None = None
     objective: str | None = None
     runs: Path | None = None
+
+
+@cache
+def _held_fixed(paper: Paper) -> set[str]:
+    """The settings that no order in the paper lets grow or shrink."""
+    sections = [claim.section.complexity for claim in paper.claims.values() if claim.section.complexity]
+    spellings = [
+        text for one in sections for text in (*one.tune, *(one.large or ()), *(one.small or ()), one.budget)
+    ]
+    spellings += [text for table in paper.file.tables.values() for text in table.symbols]
+    moving = {paper.parse(text).expr.name for text in set(spellings) if text}
+    varied = [
+        v for v in paper.variables.values() if v.role in ("tuned", "large", "small") or v.name in moving
+    ]
+    keys = {v.means or v.name for v in varied}
+    # Rescaling changes every constant that has a unit.
+    moves_scale = any(key in CONSTANTS and any(CONSTANTS[key].unit) for key in keys)
+    return {*SETTINGS, *(() if moves_scale else SCALES)} - keys
 
 
 @dataclass
@@ -50,7 +71,7 @@ class Referee:
             return Finding(claim=claim.name, title=claim.title, verdict=Verdict.UNSUPPORTED, summary=summary)
         if len(self.pending) > MAX_PREMISE_DEPTH:
             raise InputError(
-                f"{claim.name} is more than {MAX_PREMISE_DEPTH} premises deep. Put premises first in the file."
+                f"{claim.name} is more than {MAX_PREMISE_DEPTH} premises deep. Put premises first."
             )
         if claim not in self.findings:
             self.pending.append(claim)
@@ -72,7 +93,9 @@ class Referee:
             if (premise := owner.claims.get(key)) and premise is not claim:
                 premises[name] = self.finding(owner, premise)
         is_cited, has_bound = bool(claim and claim.section.cited), bool(claim and claim.bound is not None)
-        conclusion = conclude(evidence, premises, is_cited, has_bound)
+        conclusion = conclude(evidence, premises, is_cited, has_bound, _held_fixed(paper))
+        if claim and conclusion.verdict.fails and finding.form == "printed":
+            conclusion = conclusion._replace(remedy=correction(paper, claim) or conclusion.remedy)
         witness = next(
             (one.command for one in evidence if one.verdict.fails and one.command), finding.command
         )

@@ -62,7 +62,7 @@ def review(
         title=paper.file.title,
         source=paper.file.source,
         cites=cites,
-        about=" ".join(paper.file.about.split()),
+        about=paper.prose(paper.file.about),
         statements=background(paper),
         findings=[],
     )
@@ -101,9 +101,7 @@ def _request(
     claims = [paper.claims[name] for name in names if name in paper.claims]
     bounded = [claim for claim in claims if claim.bound is not None]
     if runs and len(bounded) != 1:
-        raise InputError(
-            f"Your runs are compared with one bound. Name it, as in --claim {bounded[0].name if bounded else 'NAME'}."
-        )
+        raise InputError("Your runs are compared with one claim that has a bound. Name it with --claim.")
     settings, start = {}, None
     for spelling, text in at.items():
         try:

@@ -25,6 +25,7 @@ from ldbounds.checks.measuring import Lab, Measurement
 from ldbounds.checks.points import Point, Setting
 from ldbounds.checks.sweeps import admissible_steps, meets, relevant_keys
 from ldbounds.checks.wording import check_command, counted, number
+from ldbounds.objectives import is_quadratic
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import MEANINGS, QUANTITIES
 
@@ -122,7 +123,7 @@ class Search:
             if touring:
                 shape, genes = pool[index % len(pool)], self.random.random(len(GENES))
             else:
-                # A bound that is tight on one shape would hold the search there, so take turns among the best.
+                # A bound that is tight on one shape would hold the search there, so the best take turns.
                 ranked = sorted(self.trials, key=lambda trial: trial.ratio, reverse=True)
                 leaders = list({trial.shape.template: trial for trial in reversed(ranked)}.values())
                 leader = sorted(leaders, key=lambda trial: trial.ratio, reverse=True)[
@@ -151,7 +152,7 @@ class Search:
                 0.995 * fraction * certify.dissipativity_limit(objective).low
             )
         settings = {key: value for key, value in settings.items() if key in self.keys}
-        start = (_log_uniform(gene["start"], 0.05, 20),)
+        start = (_log_uniform(gene["start"], 0.05, 1000 if is_quadratic(objective) else 20),)
         point = Point(self.paper, self.claim, objective, start, settings, self.claim.algorithm, CHAINS)
         if "step-size" not in self.keys:
             return point

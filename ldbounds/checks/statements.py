@@ -5,12 +5,8 @@ from collections.abc import Iterator
 import sympy
 
 from ldbounds.checks.findings import Finding, Statement, Verdict
-from ldbounds.checks.wording import check_command
-from ldbounds.papers import Claim, Paper
-
-
-def _prose(text: str) -> str:
-    return " ".join(text.split())
+from ldbounds.checks.wording import check_command, listed
+from ldbounds.papers import Claim, Paper, Variable
 
 
 def _definitions(paper: Paper, names: list[str]) -> list[str]:
@@ -22,6 +18,18 @@ def _assumption_titles(paper: Paper, claim: Claim) -> Iterator[str]:
         yield paper.file.assumptions[name].title or name
     for reference in claim.parts:
         yield from _assumption_titles(*paper.resolve(reference))
+
+
+def _used(paper: Paper, claim: Claim) -> list[Variable]:
+    names = {s.name for s in paper.expand(claim.bound).free_symbols} if claim.bound is not None else ()
+    return [variable for name, variable in paper.variables.items() if name in names]
+
+
+def _dependence(paper: Paper, variable: Variable) -> str:
+    causes = [f"${paper.spellings.get(name, 'F')}$" for name in sorted(variable.depends_on)]
+    return f"${variable.latex}$ " + (
+        f"may depend on {listed(causes)}" if causes else "is an absolute constant"
+    )
 
 
 def stated(paper: Paper, claim: Claim) -> Finding:
@@ -36,13 +44,16 @@ def stated(paper: Paper, claim: Claim) -> Finding:
         formulas += complexity_formulas(paper, claim)
     sides = [claim.bound or 0, *(side for c in claim.where for side in (c.left, c.right))]
     assumptions = [*dict.fromkeys(_assumption_titles(paper, claim)), *(f"${c.latex}$" for c in claim.where)]
+    assumptions += [
+        _dependence(paper, variable) for variable in _used(paper, claim) if variable.role == "unspecified"
+    ]
     return Finding(
         claim=claim.name,
         title=claim.title,
         form="printed" if paper.as_printed and differs_as_printed(paper, claim) else "stated",
         verdict=Verdict.UNDECIDED,
         summary="Not checked.",
-        statement=_prose(claim.section.text),
+        statement=paper.prose(claim.section.text),
         formulas=formulas + _definitions(paper, paper.definitions_in(sympy.Tuple(*sides))),
         assumptions=assumptions,
         command=check_command(paper, claim.name),
@@ -56,10 +67,19 @@ def differs_as_printed(paper: Paper, claim: Claim) -> bool:
         return True
     if complexity and (complexity.printed or complexity.printed_tuning):
         return True
-    if not section.bound or claim.bound is None:
-        return False
-    used = {s.name for s in paper.expand(claim.bound).free_symbols}
-    return any(name in used and variable.is_corrected for name, variable in paper.variables.items())
+    return bool(section.bound) and any(variable.is_corrected for variable in _used(paper, claim))
+
+
+def correction(paper: Paper, claim: Claim) -> str:
+    """What the file has in place of a claim's printed bound or quantity."""
+    section = claim.section
+    if section.printed and section.bound:
+        return f"Use the corrected bound, ${paper.parse(section.bound).latex}$."
+    if section.printed_sum_of:
+        return f"Use the sum of {listed(section.sum_of)}."
+    if section.printed_quantity and section.quantity:
+        return f"State the bound for ${paper.quantity_latex(section.quantity)}$."
+    return ""
 
 
 def background(paper: Paper) -> list[Statement]:
@@ -70,7 +90,7 @@ def background(paper: Paper) -> list[Statement]:
             name=name,
             kind="assumption",
             title=one.title or name,
-            text=_prose(one.text),
+            text=paper.prose(one.text),
             formulas=[*map(expand, one.formulas)]
             or ([paper.property_latex(one.property)] if one.property else []),
         )
@@ -81,7 +101,7 @@ def background(paper: Paper) -> list[Statement]:
             name=name,
             kind="remark",
             title=one.title or name,
-            text=_prose(one.text),
+            text=paper.prose(one.text),
             formulas=[*map(expand, one.formulas)],
         )
         for name, one in file.remarks.items()
@@ -91,14 +111,15 @@ def background(paper: Paper) -> list[Statement]:
             name=name,
             kind="algorithm",
             title=one.title or name,
-            text=_prose(one.text),
+            text=paper.prose(one.text),
             formulas=paper.algorithms[name].latex,
         )
         for name, one in file.algorithms.items()
     ]
     glossary = [
-        f"${variable.latex}$: {_prose(variable.text) or (variable.means or '').replace('-', ' ')}"
-        + f" (as ${paper.label(variable.means or '')}$)" * (variable.power != 1 and not variable.text)
+        f"${variable.latex}$: {paper.prose(variable.text)}"
+        if variable.text
+        else f"${paper.label(variable.means or '')}$: {(variable.means or '').replace('-', ' ')}"
         for variable in paper.variables.values()
         if variable.text or variable.means
     ]

@@ -10,15 +10,16 @@ from ldbounds.algorithms import algorithm
 from ldbounds.checks import certificates
 from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.families import shapes
-from ldbounds.checks.points import Point, Setting, fixed_settings
+from ldbounds.checks.points import Point, Setting, fixed_settings, unspecified
 from ldbounds.checks.runs import run_keys
 from ldbounds.errors import InputError
-from ldbounds.objectives import BUILT_IN, Objective
+from ldbounds.objectives import BUILT_IN, Objective, is_quadratic
 from ldbounds.papers import Claim, Paper, Sweep
 
 DEFAULT_OBJECTIVES = 2
+LONG_RUN = 1e12
 DEFAULT_START = (2.0,)
-DEFAULT_VALUES = {
+DEFAULT_VALUES: dict[str, list[float]] = {
     "steps": [1, 3, 10, 30, 100, 300, 1000],
     "inverse-temperature": [0.5, 1, 2, 4, 8],
     "dimension": [1, 2, 4, 8, 16],
@@ -172,7 +173,8 @@ def default_curves(
         values = {**DEFAULT_VALUES, "step-size": steps[::-1]}
         if "steps" in base.settings and "steps" not in overrides:
             values["steps"] = [base["steps"] * factor for factor in (1, 2, 4, 8)]
-        if not objective.sums or objective.components > 1 or source is None or len(base.start) > 1:
+        is_resizable = source in BUILT_IN or (source and objective.sums and not objective.features)
+        if not is_resizable or len(base.start) > 1:
             values["dimension"] = []
         keys = [key for key in relevant if values.get(key) and key not in overrides]
         label = source if source in (*BUILT_IN, *paper.file.objectives) else "objective"
@@ -180,3 +182,8 @@ def default_curves(
             yield Curve(str(label), source, base, key, [float(value) for value in values[key]])
         if not keys:
             yield Curve(str(label), source, base, None, [1.0])
+        # A term that decays with the steps can hide a wrong floor, unless the run is very long.
+        if "steps" in keys and unspecified(paper, claim) and is_quadratic(objective):
+            late = base.changed({"steps": LONG_RUN})
+            for key in (key for key in keys if key != "steps"):
+                yield Curve(f"{label}-long-run", source, late, key, [float(value) for value in values[key]])

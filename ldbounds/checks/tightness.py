@@ -14,6 +14,7 @@ from ldbounds.checks.runs import parameters_at
 from ldbounds.checks.sweeps import admissible_steps, relevant_keys
 from ldbounds.checks.wording import check_command, number
 from ldbounds.papers import Claim, Paper
+from ldbounds.papers.vocabulary import QUANTITIES
 
 CLASS_CONSTANTS = {
     "smooth": ("smoothness", 1.0),
@@ -85,7 +86,7 @@ def _worst_case(point: Point, constants: dict[str, float]) -> exact.WorstCase:
         quantity=OBSERVABLES.get(point.claim.quantity, point.claim.quantity)
         if "-gradient" not in point.claim.quantity
         else point.claim.quantity,
-        steps=int(point["steps"]),
+        steps=int(point["steps"]) - QUANTITIES[point.claim.quantity].lag,
         eta=point["step-size"],
         dimension=DIMENSION,
         parameters=parameters_at(point, point.algorithm),
@@ -100,11 +101,12 @@ def _evidence(
         return case[1].value / max(float(case[0].bound()), 1e-300)
 
     def setting(point: Point) -> str:
-        return ", ".join(f"${paper.label(key)} = {number(point[key], 6)}$" for key in ("steps", "step-size"))
+        return point.equations(["steps", "step-size"])
 
     point, worst = max(cases, key=excess)
     bound = float(point.bound())
-    values = f"At {setting(point)}, the worst case is ${number(worst.value, 6)}$ and the bound ${number(bound, 6)}$"
+    values = f"At {setting(point)}, the worst case is ${number(worst.value, 6)}$"
+    values += f" and the bound ${number(bound, 6)}$"
     if worst.value - SAFETY * worst.error <= bound * (1 + TOLERANCE) + 1e-7:
         verdict, is_tight = Verdict.CONSISTENT, worst.attained and worst.value > bound * (1 - TOLERANCE)
         summary = f"{values}{': the bound is tight' * is_tight}."
@@ -112,10 +114,8 @@ def _evidence(
         verdict, is_tight = Verdict.REFUTED if worst.attained else Verdict.UNDECIDED, False
         summary = f"{values}{'' if worst.attained else ', but no function is known to attain the former'}."
     rows = [[setting(p), f"${number(w.value, 6)}$", f"${number(p.bound(), 6)}$"] for p, w in cases]
-    instance = ", ".join(f"${paper.label(key)}$ = {value:g}" for key, value in constants.items())
-    instance += f", ${paper.label('dimension')}$ = {DIMENSION}" * (
-        point.algorithm is not None and point.algorithm.estimator == "coordinate"
-    )
+    is_coordinate = point.algorithm is not None and point.algorithm.estimator == "coordinate"
+    instance = point.equations([*constants, *["dimension"] * is_coordinate])
     return Evidence(
         method="worst-case",
         verdict=verdict,

@@ -13,9 +13,8 @@ from ldbounds.checks.drift import MAX_EXTENSIONS, Trend, trend
 from ldbounds.checks.findings import Evidence, Figure, Number, Plot, Series, Table, Verdict
 from ldbounds.checks.measuring import SAFETY, Lab, Measurement
 from ldbounds.checks.needs import Demand, Fit, Need
-from ldbounds.checks.points import name_of
 from ldbounds.checks.tracks import SCALES, Sample, Track
-from ldbounds.checks.wording import counted, listed, number
+from ldbounds.checks.wording import counted, listed, name_of, number
 from ldbounds.papers import Claim, Paper
 
 SMALL_STEP = 1e-12
@@ -54,8 +53,8 @@ def judge_constants(
         evidence.data["vacuous_with_unit_constants"] = vacuous == len(bounds)
         if vacuous:
             evidence.notes.append(
-                f"With its constants set to 1, the bound would be vacuous at {vacuous} of {len(bounds)} points: "
-                "no better than the error at the start."
+                f"With its constants set to 1, the bound would be vacuous at {vacuous} of {len(bounds)} "
+                "points: no better than the error at the start."
             )
     return evidence, comparison
 
@@ -104,7 +103,8 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
             return Evidence(
                 method="measurement",
                 verdict=Verdict.UNSUPPORTED,
-                summary=f"No value of {_names(need)} makes the bound cover the true value ${number(worst.measured.value)}$.",
+                summary=f"No value of {_names(need)} makes the bound cover the true value "
+                f"${number(worst.measured.value)}$.",
                 remedy="Add the term that the bound lacks, or a condition that excludes this instance.",
                 instance=worst.point.describe(),
             )
@@ -117,26 +117,30 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
     evidence = Evidence(method="measurement", verdict=Verdict.CONSISTENT, summary="")
     if worst_trends := drifting or unclear:
         worst_trend = worst_trends[0]
+        varied = worst_trend.track.label
         evidence.instance = worst_trend.points[-1][0].point.describe()
         evidence.notes = [f"Also, {_describe(one)}." for one in worst_trends[1:]] + [required] * bool(
             required
         )
         if drifting:
             evidence.verdict = Verdict.UNSUPPORTED
+            evidence.data["drifts_in"] = [*dict.fromkeys(one.track.curve.key for one in drifting + unclear)]
             evidence.summary = f"A constant has to drift. The required {_describe(worst_trend)}."
-            evidence.remedy = f"State how {_names(worst_trend.need)} depends on ${worst_trend.track.label}$, or put that in the bound."
+            evidence.remedy = f"State how {_names(worst_trend.need)} depends on ${varied}$."
         else:
             evidence.verdict = Verdict.UNDECIDED
             evidence.summary = (
                 f"The sweep ended before it showed a limit or a drift: {_describe(worst_trend)}."
             )
-            evidence.remedy = f"Carry the sweep of ${worst_trend.track.label}$ further, or use an objective with a closed form."
+            evidence.remedy = (
+                f"Carry the sweep of ${varied}$ further, or use an objective with a closed form."
+            )
     else:
         evidence.summary = (
             f"Holds at {counted(len(samples), 'point')}, and no constant has to drift. {required}".strip()
         )
         if not most:
-            evidence.summary = f"Holds at {counted(len(samples), 'point')} for any values of the constants, within the error of measurement."
+            evidence.summary = f"Holds at {counted(len(samples), 'point')}, for any values of the constants."
     described = {
         (id(one.need), one.track.curve.key): one
         for one in reversed(allowed)
@@ -254,7 +258,8 @@ def _add_small_step_limit(evidence: Evidence, claim: Claim, fit: Fit, tracks: li
                 low, value, high = sorted(need.constants(t)[variable.name] for t in demands[1])
                 label = f"the limit of ${variable.latex}$ for small steps, on {name_of(point.objective)}"
                 evidence.notes.append(
-                    rf"As ${track.label} \to 0$, the required ${variable.latex}$ tends to ${number(value, 6)}$ ({sweep} sweep)."
+                    rf"As ${track.label} \to 0$, the required ${variable.latex}$ tends to "
+                    f"${number(value, 6)}$ ({sweep} sweep)."
                 )
                 evidence.numbers.append(
                     Number(

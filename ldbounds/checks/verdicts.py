@@ -1,6 +1,6 @@
 """From the evidence about a claim, and the verdicts on its premises, to one verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ldbounds.checks.findings import Evidence, Finding, Verdict
@@ -20,12 +20,25 @@ def _strength(one: Conclusion | Finding) -> int:
     return STRENGTH.index(one.verdict)
 
 
-def _capped(evidence: Evidence, premises: Mapping[str, Finding]) -> Conclusion:
-    """A deduction is no stronger than its weakest premise. A cited premise is named, as a hypothesis."""
+def _drifts_only_in(finding: Finding, fixed: Collection[str]) -> bool:
+    """Whether all that is wrong with a claim is that its constants depend on settings in `fixed`."""
+    failing = [one for one in finding.evidence if one.verdict.fails]
+    drifts = failing[0].data.get("drifts_in") if len(failing) == 1 else None
+    return isinstance(drifts, list) and all(key in fixed for key in drifts)
+
+
+def _capped(evidence: Evidence, premises: Mapping[str, Finding], fixed: Collection[str] = ()) -> Conclusion:
+    """A deduction is no stronger than its weakest premise. A cited premise is named, as a hypothesis.
+
+    An order that holds the settings in `fixed` constant is not harmed by a constant that depends on them.
+    """
     used = {name: premises[name] for name in premise_names(evidence) if name in premises}
     summary = evidence.summary
     if evidence.verdict != Verdict.PROVED:
         return Conclusion(evidence.verdict, summary, evidence.remedy)
+    for name in [name for name, finding in used.items() if _drifts_only_in(finding, fixed)]:
+        used[name] = used[name].model_copy(update={"verdict": Verdict.CONSISTENT})
+        summary += f" The constants of {name} drift only in what is held fixed here."
     if assumed := [name for name, finding in used.items() if finding.verdict == Verdict.ASSUMED]:
         summary += f" It takes {listed(assumed)} as assumed."
     tested = {name: finding for name, finding in used.items() if finding.verdict != Verdict.ASSUMED}
@@ -77,11 +90,15 @@ def _of_statement(evidence: Sequence[Evidence], premises: Mapping[str, Finding])
 
 
 def conclude(
-    evidence: Sequence[Evidence], premises: Mapping[str, Finding], is_cited: bool, has_bound: bool
+    evidence: Sequence[Evidence],
+    premises: Mapping[str, Finding],
+    is_cited: bool,
+    has_bound: bool,
+    fixed: Collection[str] = (),
 ) -> Conclusion:
     """A claim that states both a bound and a complexity gets the weaker of their verdicts."""
     own = _of_statement(evidence, premises)
-    derived = next((_capped(one, premises) for one in evidence if one.method == "solver"), None)
+    derived = next((_capped(one, premises, fixed) for one in evidence if one.method == "solver"), None)
     if own and derived:
         weaker = min(own, derived, key=_strength)
         summary = weaker.summary if weaker.verdict.fails else f"{own.summary} {derived.summary}"

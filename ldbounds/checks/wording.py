@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import mpmath
 
+from ldbounds.formulas import to_latex
+from ldbounds.objectives import Objective
 from ldbounds.papers import Paper
 
 
@@ -21,6 +23,11 @@ def number(value: float | mpmath.mpf, digits: int = 4) -> str:
     return rf"10^{{{int(exponent)}}}" if mantissa == "1" else rf"{mantissa} \times 10^{{{int(exponent)}}}"
 
 
+def slope_cells(slope: float, low: float, high: float) -> list[str]:
+    """A slope and its interval, rounded outwards, as two cells of a table."""
+    return [f"${slope:z.2f}$", f"$[{math.floor(low * 100) / 100:z.2f}, {math.ceil(high * 100) / 100:z.2f}]$"]
+
+
 def plottable(value: float | mpmath.mpf) -> float | None:
     """The value as a float, or None if it is out of range."""
     return float(value) if math.isfinite(float(value)) else None
@@ -33,6 +40,19 @@ def listed(items: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def name_of(objective: Objective) -> str:
+    """An objective as prose."""
+    formula = f"${'F' if objective.components == 1 else 'f_i'} = {objective.latex}$"
+    if objective.components > 6 or objective.features:
+        formula += f" with $n = {objective.components}$"
+    elif objective.components > 1:
+        rows = (
+            f"${to_latex(name)} = {', '.join(map(number, data))}$" for name, data in objective.columns.items()
+        )
+        formula += f" with {listed(rows)}"
+    return formula if objective.name == objective.text else f"{objective.name} ({formula})"
 
 
 def check_command(paper: Paper, claim: str, *options: object) -> str:

@@ -59,6 +59,8 @@ class Objective:
     """Arrays of shape (n,)."""
     features: dict[sympy.Symbol, np.ndarray] = field(default_factory=dict)
     """Arrays of shape (n, d)."""
+    latex: str = ""
+    """`text` as LaTeX, for an objective that was typed."""
 
     def __repr__(self) -> str:
         return f"Objective({self.text!r}, d={self.dimension}, n={self.components})"

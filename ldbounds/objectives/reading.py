@@ -10,7 +10,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from ldbounds.errors import InputError, did_you_mean
-from ldbounds.formulas import canonical_name, read, symbol
+from ldbounds.formulas import canonical_name, parse, symbol
 from ldbounds.objectives.built_in import BUILT_IN
 from ldbounds.objectives.data import Data, DataSource
 from ldbounds.objectives.model import COORDINATE, INDEX, Objective
@@ -94,7 +94,10 @@ class _Reader:
 
     def objective(self, name: str, dimension: int | None) -> Objective:
         names = ["x", *self.spellings.values(), *self.parameters]
-        expr = self._written_out(read(self.text, names=names, functions=_VECTOR_FUNCTIONS))
+        formula = parse(self.text, names=names, functions=_VECTOR_FUNCTIONS)
+        if formula.order:
+            raise InputError(f"{formula.text} hides a constant. Give the function itself.")
+        expr = self._written_out(formula.expr)
         self.variables = self._variables(expr)
         expr = self._resolved(expr, None)
         if self.sums and INDEX.name in self.spellings and "j" in _WORD.findall(self.text):
@@ -113,7 +116,15 @@ class _Reader:
         known = {_DIMENSION: sympy.Integer(size)}
         sums = {s: summand.xreplace(known) for summand, s in self.sums.items()}
         result = Objective(
-            name, self.text, size, expr.xreplace(known), self.coordinates, sums, columns, features
+            name,
+            self.text,
+            size,
+            expr.xreplace(known),
+            self.coordinates,
+            sums,
+            columns,
+            features,
+            formula.latex,
         )
         result.component_values(np.zeros(size))  # refuses now what no objective can contain
         return result

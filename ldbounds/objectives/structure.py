@@ -124,9 +124,11 @@ def part_of(objective: Objective, terms: Iterable[sympy.Expr]) -> Objective:
     used = expr.free_symbols
     used = used.union(*(summand.free_symbols for name, summand in objective.sums.items() if name in used))
     tables: list[dict] = [objective.coordinates, objective.sums, objective.columns, objective.features]
-    kept = ({name: entry for name, entry in table.items() if name in used} for table in tables)
+    coordinates, sums, columns, features = (
+        {name: entry for name, entry in table.items() if name in used} for table in tables
+    )
     text = f"a part of {objective.text}"
-    return Objective(objective.name, text, objective.dimension, expr, *kept)
+    return Objective(objective.name, text, objective.dimension, expr, coordinates, sums, columns, features)
 
 
 def summands(objective: Objective, expr: sympy.Expr | None = None) -> list[sympy.Expr]:

@@ -105,8 +105,12 @@ class Paper:
         """A formula in this paper's symbols and macros."""
         return parse(text, names=self.spellings, strict=True, macros=self.macros)
 
-    def conditions(self, text: str) -> list[Condition]:
-        return read_conditions(text, names=self.spellings, strict=True, macros=self.macros)
+    def conditions(self, text: str, orders: bool = False) -> list[Condition]:
+        return read_conditions(text, names=self.spellings, strict=True, macros=self.macros, orders=orders)
+
+    def prose(self, text: str) -> str:
+        """Text on one line, with the paper's macros expanded in its mathematics."""
+        return re.sub(r"\$[^$]+\$", lambda match: self.macros.expand(match[0]), " ".join(text.split()))
 
     def latex(self, expr: sympy.Expr) -> str:
         return to_latex(expr, self.spellings)

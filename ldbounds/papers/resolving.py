@@ -82,8 +82,8 @@ class Resolver:
                 self.paper.objective(name)
         self.sweeps()
         self.claims()
-        for name, table in self.file.tables.items():
-            self.references(f"tables.{name}", table.formulas())
+        for name, orders in self.file.tables.items():
+            self.references(f"tables.{name}", orders.formulas())
         for name, figure in self.file.figures.items():
             self.figure(f"figures.{name}", figure)
 
@@ -244,7 +244,9 @@ class Resolver:
                 f"{key}.printed", "this is the source's form of a corrected `bound`. Add `bound`."
             )
 
-        properties, unchecked, where = [], [], []
+        properties: list[str] = []
+        unchecked: list[str] = []
+        where = []
         for assumption in section.assumes:
             with self.at(f"{key}.assumes"):
                 _require(assumption, self.file.assumptions, "assumptions")
@@ -310,7 +312,7 @@ class Resolver:
                 if kind == "claim":
                     self.paper.resolve(text)
                 elif kind == "condition":
-                    self.paper.conditions(text)
+                    self.paper.conditions(text, orders=True)
                 elif not self.paper.parse(text).expr.is_Symbol and kind == "symbol":
                     raise InputError(f"{text} is not a single symbol. Name one from [symbols].")
 

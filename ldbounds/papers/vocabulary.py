@@ -61,7 +61,9 @@ PROPERTIES = {
     "strongly-convex": (
         r"F(y) \ge F(x) + \langle \nabla F(x), y - x \rangle + \frac{<strong-convexity>}{2} \|y - x\|^2"
     ),
-    "dissipative": r"\langle \nabla F(x), x \rangle \ge <dissipativity-slope> \|x\|^2 - <dissipativity-offset>",
+    "dissipative": (
+        r"\langle \nabla F(x), x \rangle \ge <dissipativity-slope> \|x\|^2 - <dissipativity-offset>"
+    ),
     "bounded-second-moment": r"\mathbb{E}_i \|\nabla f_i(x)\|^2 \le <second-moment>",
     "bounded-variance": r"\mathbb{E}_i \|\nabla f_i(x) - \nabla F(x)\|^2 \le <variance>",
     "unbiased": r"\mathbb{E}[g \mid x] = \nabla F(x)",
@@ -77,6 +79,8 @@ class Quantity:
     latex: str
     unit: Unit
     uses_steps: bool = True
+    lag: int = 0
+    """How many steps before the end of the run it is taken."""
 
 
 QUANTITIES = {
@@ -85,6 +89,7 @@ QUANTITIES = {
     "I3": Quantity(r"\mathbb{E}F(X^\pi) - F^\star", (0, 1), uses_steps=False),
     "gap": Quantity(r"\left|\mathbb{E}F(Y_{<steps>}) - \mathbb{E}F(X_{<steps>})\right|", (0, 1)),
     "error": Quantity(r"\mathbb{E}F(x_{<steps>}) - F^\star", (0, 1)),
+    "previous-error": Quantity(r"\mathbb{E}F(x_{<steps> - 1}) - F^\star", (0, 1), lag=1),
     "average-error": Quantity(r"\mathbb{E}F(\bar{x}_{<steps>}) - F^\star", (0, 1)),
     "gradient": Quantity(r"\mathbb{E}\|\nabla F(x_{<steps>})\|^2", (-2, 2)),
     "least-gradient": Quantity(r"\min_{j < <steps>} \mathbb{E}\|\nabla F(x_j)\|^2", (-2, 2)),

@@ -91,7 +91,7 @@ def test_a_missing_assumption_is_found(check):
     [
         (r"C e^{-c\eta\mu T} R^2 + \frac{C d}{\beta\mu}", "consistent"),
         (r"C e^{-c\eta\mu T} R^2 + \frac{C \sqrt{d}}{\beta\mu}", "unsupported"),
-        (r"C e^{-c\eta\mu T} R^2 + \frac{C d \eta}{\beta}", "unsupported"),
+        (r"e^{-\eta\mu T} R^2 + \frac{C d \eta}{\beta}", "unsupported"),
         (r"C e^{-c\eta\mu T} R^2 + \frac{C d}{\beta}", "unsupported"),
     ],
 )
@@ -100,7 +100,8 @@ def test_unspecified_constants_may_not_hide_a_dependence(check, bound, verdict):
 
 
 def test_a_long_plateau_is_not_taken_for_a_drift(check):
-    sweep = "sweeps = ['slow']\n[sweeps.slow]\nobjective = 'quadratic'\nstart = 1\nat.'\\eta' = 1e-6\nvary.T = [1, 10, 100]"
+    sweep = "sweeps = ['slow']\n[sweeps.slow]\nobjective = 'quadratic'\nstart = 1\n"
+    sweep += "at.'\\eta' = 1e-6\nvary.T = [1, 10, 100]"
     found = check("gd", "smooth convex", "error", r"\frac{C R^2}{\eta T}", extra=sweep)
     assert found.verdict == "consistent"
 

@@ -124,3 +124,21 @@ def test_a_theorem_is_no_stronger_than_its_lemmas():
     corrected, printed = (finding("xu2018", "theorem-gld", as_printed=form) for form in (False, True))
     assert (corrected.verdict, printed.verdict) == ("consistent", "unsupported")
     assert {"lemma1", "lemma2", "lemma3"} <= set(corrected.premises)
+
+
+def test_check_passes_as_corrected_and_flags_just_the_wrong_entries_as_printed(cli):
+    corrected = cli("check", "xu2018", "--json")
+    assert corrected.returncode == 0
+    assert {one["verdict"] for one in json.loads(corrected.stdout)["findings"]} == {"proved", "consistent"}
+
+    printed = cli("check", "xu2018", "--as-printed", "--json")
+    assert printed.returncode == 1
+    verdicts = {one["claim"]: one["verdict"] for one in json.loads(printed.stdout)["findings"]}
+    assert {claim: verdict for claim, verdict in verdicts.items() if claim.startswith("complexities:")} == {
+        "complexities:raginsky2017:gld": "unsupported",
+        "complexities:raginsky2017:sgld": "unsupported",
+        "complexities:xu2018:gld": "consistent",
+        "complexities:xu2018:sgld": "unsupported",
+        "complexities:xu2018:svrg-ld": "unsupported",
+    }
+    assert verdicts["theorem-svrg-ld"] == "unsupported"
