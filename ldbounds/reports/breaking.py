@@ -15,6 +15,7 @@ from ldbounds.reports.maths import (
     Row,
     delimiter,
     is_function,
+    is_letter,
     is_operator,
     nucleus,
     split_prose,
@@ -141,26 +142,20 @@ def _strength(row: Row, index: int) -> int | None:
     if before.head in notation.PUNCTUATION and node.head not in notation.SPACES:
         return _COMMA
     # A bracket after a letter may hold arguments, and a factor soon after a slash may be under it.
-    if _is_letter(before) and any(earlier.head == "/" for earlier in row[max(index - 3, 0) : index]):
+    if is_letter(before) and any(earlier.head == "/" for earlier in row[max(index - 3, 0) : index]):
         return None
     if delimiter(before) in (FENCE, r"\sqrt", *notation.CLOSING, *notation.FRACTIONS):
         is_factor = (
-            _is_letter(node)
+            is_letter(node)
             or is_function(node)
             or delimiter(node) in (FENCE, r"\sqrt", "(", *notation.FRACTIONS)
         )
         return _PRODUCT if is_factor else None
     return (
         _PRODUCT
-        if _is_letter(before) and node.head in (r"\sqrt", r"\exp", r"\log", *notation.FRACTIONS)
+        if is_letter(before) and node.head in (r"\sqrt", r"\exp", r"\log", *notation.FRACTIONS)
         else None
     )
-
-
-def _is_letter(node: Node) -> bool:
-    """Whether a node is a symbol or a number, with any scripts."""
-    head = nucleus(node).head
-    return head.isalnum() or head in notation.LETTERS or head in notation.ACCENTS or head in notation.CAPITALS
 
 
 def _opened(row: Row, index: int, limit: float, rewrite: bool) -> Row:

@@ -54,6 +54,7 @@ def contents(report: "Report", progress: Progress) -> dict[str, str | bytes]:
     filters = {
         "prose": partial(tex.tex, limit=tex.PAGE),
         "formula": partial(tex.display, limit=REPORT_WIDTH),
+        "derivation": partial(tex_parts.derivation, limit=REPORT_WIDTH),
         "text": tex.breakable,
         "code": tex.code,
         "table": tex_parts.table,

@@ -7,6 +7,7 @@ from typing import Any
 
 import contourpy
 import numpy as np
+from matplotlib.path import Path
 from numpy.typing import ArrayLike, NDArray
 
 from ldbounds.checks.findings import Paths, Plot, RegimeMap, Series
@@ -208,19 +209,13 @@ def _trajectories(canvas: Canvas, frame: Frame, panel: Paths, styles: list[Style
 
 def _regions(canvas: Canvas, frame: Frame, panel: RegimeMap) -> None:
     colours = {name: style["color"] for name, style in keys(panel)}
-    largest: dict[str, tuple[float, ...]] = {}
+    named = set()
     for region in (region for region in panel.regions if len(region.corners) > 2):
-        x, y = frame.place(*np.transpose(region.corners))
-        canvas.polygon(
-            np.c_[x, y], facecolor=colours[region.label], alpha=0.45, edgecolor="white", linewidth=0.8
-        )
-        cross = x * np.roll(y, -1) - y * np.roll(x, -1)
-        if area := cross.sum() / 2:
-            centre = [float(((z + np.roll(z, -1)) * cross).sum() / (6 * area)) for z in (x, y)]
-            largest[region.label] = max(
-                largest.get(region.label, (0, 0, 0, 0)), (abs(area), np.ptp(x), *centre)
-            )
-    for name, (area, room, x_centre, y_centre) in largest.items():
-        text = label(name, max(0.7 * room, 1.0), TICK_SIZE)
-        if text.size == TICK_SIZE and 3 * text.width * text.height < area:
-            canvas.text(x_centre, y_centre, text)
+        corners = np.transpose(frame.place(*np.transpose(region.corners)))
+        canvas.polygon(corners, facecolor=colours[region.label], alpha=0.45, edgecolor="white", linewidth=0.8)
+        # The legend names every region, and so does a label inside where one fits.
+        text, (x, y) = label(region.label, frame.box.width / 2, TICK_SIZE), corners.mean(axis=0)
+        extent = Box(x - text.width / 2, y - text.height / 2, text.width, text.height)
+        if region.label not in named and Path(corners).contains_points(extent.corners()).all():
+            canvas.text(x, y, text)
+            named.add(region.label)

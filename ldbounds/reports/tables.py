@@ -40,7 +40,7 @@ def beside(orders: OrderTable) -> Table:
         caption=orders.caption,
         header=["", *[""] * has_kinds, *orders.columns.values()],
         rows=rows,
-        notes=[*orders.notes, *(f"[{mark}] {note}" for note, mark in marks.items())],
+        notes=[*(f"[{mark}] {note}" for note, mark in marks.items()), *orders.notes],
     )
 
 

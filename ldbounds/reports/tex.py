@@ -96,35 +96,42 @@ def _is_long(word: str, longest: int) -> bool:
 def tex(prose: str, limit: float = COLUMN, longest: int = LONG_WORD) -> str:
     """Prose for a paragraph that is at least `limit` em wide."""
     return "".join(
-        breakable(piece, longest) if isinstance(piece, str) else inline(piece, limit)
+        breakable(piece, longest) if isinstance(piece, str) else _inline(piece, limit)
         for piece in split_prose(prose)
     ).strip()
 
 
-def inline(row: Row, limit: float, style: str = "") -> str:
+def _inline(row: Row, limit: float) -> str:
     """A formula within a paragraph, which may break between its pieces."""
     if _is_too_wide(row, limit):
         return code(plain_formula(source(row)))
     parts = []
     for index, piece in enumerate(pieces(row, limit)):
-        maths = f"${style}{'{}' * bool(index)}{source(piece) or '{}'}$"
+        maths = f"${'{}' * bool(index)}{source(piece) or '{}'}$"
         parts.append(shrunk(maths, "0.85") if width(piece) > limit else maths)
     return r"\allowbreak".join(parts)
 
 
 def display(latex: str, limit: float = COLUMN) -> str:
     """A displayed formula, on as many lines as it needs to stay within `limit` em."""
-    if (row := parse(latex)) is None or _is_too_wide(row, limit):
+    if (found := display_lines(latex, limit - 1, "0.92")) is None:
         return rf"\begin{{flushleft}}{code(latex)}\end{{flushleft}}"
-    codes = []
-    for index, line in enumerate(lines(row, limit - 1)):
+    if len(found) == 1:
+        return rf"\[ {found[0]} \]"
+    body = "\\begin{multline*}\n" + " \\\\\n".join(found) + "\n\\end{multline*}"
+    return body if len(found) < 6 else f"{{\\allowdisplaybreaks\n{body}}}"
+
+
+def display_lines(latex: str, limit: float, share: str) -> list[str] | None:
+    """The lines of a formula, or None if it must be text. One over `limit` is held to `share` of the line."""
+    if (row := parse(latex)) is None or _is_too_wide(row, limit):
+        return None
+    found = []
+    for index, line in enumerate(lines(row, limit)):
         # An empty operand keeps the spacing of a leading sign, and keeps \\ from reading a bracket.
         maths = "{}" * bool(index) + source(line)
-        codes.append(shrunk(rf"$\displaystyle {maths}$", "0.92") if width(line) > limit - 1 else maths)
-    if len(codes) == 1:
-        return rf"\[ {codes[0]} \]"
-    body = "\\begin{multline*}\n" + " \\\\\n".join(codes) + "\n\\end{multline*}"
-    return body if len(codes) < 6 else f"{{\\allowdisplaybreaks\n{body}}}"
+        found.append(shrunk(rf"$\displaystyle {maths}$", share) if width(line) > limit else maths)
+    return found
 
 
 def shrunk(box: str, share: str = "") -> str:

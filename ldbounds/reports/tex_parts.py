@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from ldbounds.checks.findings import Derivation, Figure, Finding, Line, Number, Table
 from ldbounds.reports import numbers
 from ldbounds.reports.breaking import pieces, prose_width, text_width, width
-from ldbounds.reports.maths import parse, split_prose
+from ldbounds.reports.maths import split_prose
 from ldbounds.reports.outline import heading, slug, step_latex
 from ldbounds.reports.plain import plain
 from ldbounds.reports.tables import grid
-from ldbounds.reports.tex import COLUMN, PAGE, code, display, inline, shrunk, tex
+from ldbounds.reports.tex import COLUMN, PAGE, code, display, display_lines, shrunk, tex
 
 SMALL = 0.92
 r"""The size of \small type, relative to the text."""
@@ -39,29 +39,32 @@ def statement(finding: Finding, limit: float = COLUMN) -> str:
     return paragraphs(opening, tex(finding.statement), *displays)
 
 
-def derivation(steps: Derivation) -> str:
-    """Each line is a displayed formula with its reason, so that a page may break between lines."""
-    lines = [_step(line) for line in steps.lines]
+def derivation(steps: Derivation, limit: float = COLUMN) -> str:
+    """Aligned lines with their reasons as tags, which amsmath moves down a line where there is no room."""
+    caption = rf"\par\medskip\noindent\textit{{{tex(steps.caption)}}}"
+    body = " \\\\\n".join(_step(line, limit) for line in steps.lines)
     return paragraphs(
-        rf"\par\medskip\noindent\textit{{{tex(steps.caption)}}}\par\nopagebreak\smallskip",
-        r"\raggedright\lineskiplimit=3pt \lineskip=3pt",
-        *lines,
+        caption, f"\\allowdisplaybreaks\n\\begin{{align*}}\n{body}\n\\end{{align*}}" * bool(body)
     )
 
 
-def _step(line: Line) -> str:
+def _step(line: Line, limit: float) -> str:
     latex = step_latex(line)
-    row = parse(latex)
-    step = code(latex) if row is None else inline(row, COLUMN - 3.5, r"\displaystyle ")
-    if line.relation and not line.left:
-        step = r"\hspace*{1.5em}" + step
+    first, *rest = display_lines(latex, limit - 2.5, "0.85") or [_paragraph_box(code(latex), "raggedright")]
+    rows = [r"&\quad " + first if line.relation and not line.left else f"&{first}"]
+    rows += [
+        (r"&\quad " if more.startswith("{}" + (line.relation or "=")) else r"&\qquad ") + more
+        for more in rest
+    ]
+    step = " \\\\\n".join(rows)
     reason = (r"\textbf{Fails.} " * (line.holds is False) + tex(line.reason, COLUMN - 4)).strip()
-    if reason and prose_width(line.reason) < COLUMN - 6:
-        # At the right of the last line if there is room, else of the next.
-        step += rf" \hspace*{{\fill}}\penalty50\hspace*{{1.5em plus 1fill}}\mbox{{\footnotesize {reason}}}"
-    elif reason:
-        step += rf"\par\nopagebreak{{\footnotesize\raggedleft\leftskip=2.5em plus 1fil {reason}\par}}"
-    return rf"\noindent\hangindent=2.5em {step}\par\smallskip"
+    if reason and prose_width(line.reason) > limit - 2:
+        return rf"{step} \tag*{{\footnotesize{_paragraph_box(reason, 'raggedleft')}}}"
+    return step + rf" \tag*{{\footnotesize {reason}}}" * bool(reason)
+
+
+def _paragraph_box(text: str, alignment: str) -> str:
+    return rf"\parbox[t]{{0.85\linewidth}}{{\{alignment} {text}}}"
 
 
 def table(data: Table) -> str:

@@ -38,8 +38,9 @@ class Statements(Result):
         return "\n".join(map(self._latex, self.claims)).rstrip()
 
     def _latex(self, claim: Finding) -> str:
-        proofs = [tex_parts.derivation(steps) for one in claim.evidence for steps in one.derivations]
-        return "".join([tex_parts.statement(claim, PAGE if self.wide else COLUMN), *proofs])
+        limit = PAGE if self.wide else COLUMN
+        proofs = [tex_parts.derivation(steps, limit) for one in claim.evidence for steps in one.derivations]
+        return "".join([tex_parts.statement(claim, limit), *proofs])
 
     def _repr_html_(self) -> str:
         from ldbounds.reports.page import render

@@ -91,6 +91,20 @@ def test_prices_and_escaped_dollars_are_text():
     assert plain("$ 5 or $ 6") == "$ 5 or $ 6" and plain("$ x^2 $ and $$y^2$$") == "x² and y²"
 
 
+@pytest.mark.parametrize(
+    "latex, expected",
+    [
+        (r"\frac{1}{x^4} \le \frac{a b}{c}", r"1/x^4 \le ab/c"),
+        (r"\frac{1}{a b}", r"\frac{1}{ab}"),
+        (r"\frac{a + b}{c}", r"\frac{a + b}{c}"),
+        (r"\frac{1}{2} x", r"\frac{1}{2}x"),
+        (r"\log \frac{a}{b}", r"\log\frac{a}{b}"),
+    ],
+)
+def test_a_fraction_in_text_gets_a_slash_only_where_that_is_unambiguous(latex, expected):
+    assert tex(f"${latex}$") == f"${expected}$"
+
+
 def test_markup_stays_text():
     title = r"<b>50% & _x_ \input{y}"
     assert html(title) == r"&lt;b&gt;50% &amp; _x_ \input{y}"

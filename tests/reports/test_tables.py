@@ -82,6 +82,6 @@ def test_stated_orders_stand_under_derived_ones(saved):
         ["This paper", "derived", "n/ϵ", "Õ(√n/ϵ^(5/2)) [1]"],
         ["stated", "n/ϵ", "√n/ϵ (unsupported)"],
         [""],
-        ["Logarithms aside."],
         ["[1] Where ϵ⁻³ ≲ n."],
+        ["Logarithms aside."],
     ]
