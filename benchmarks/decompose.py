@@ -2,7 +2,7 @@
 
 The peer is given E_pi F exactly, so it only has to estimate E_mu F. It averages over time, with and without
 control variates. Its time to a standard error of 1% is scaled from a shorter run, leaves out compilation and
-burn-in, and is divided by the number of cores. ldbounds runs on one core, from the formula, with no cache.
+burn-in, and is divided by the number of cores. ldbounds starts from the formula, with no cache.
 """
 
 import math
@@ -11,7 +11,6 @@ import time
 
 import numpy as np
 from simulation_numba import BLOCK, jit
-from threadpoolctl import threadpool_limits
 
 from ldbounds import exact
 from ldbounds.objectives import objective
@@ -24,17 +23,17 @@ CHAINS, STEPS = 1024, 100_000
 @jit
 def time_averages(random, x, steps, eta, spread, controlled):
     """For each chain, the averages of F and of E[X_{t+1}^j | X_t] - X_t^j, which mu averages to zero."""
-    sums, noise, v = np.zeros((1 + DEGREE, len(x))), np.empty(len(x)), spread * spread
+    sums, means, v = np.zeros((1 + DEGREE, len(x))), np.empty(len(x)), spread * spread
     for _ in range(steps):
         for c in range(len(x)):
             u = x[c]
             bump = math.exp(-u * u)
             m = u - eta * (u - 4 * u * bump + 0.2)
             sums[0, c] += u * u / 2 + 2 * bump + u / 5
-            noise[c] = m
+            means[c] = m
         if controlled:
             for c in range(len(x)):
-                u, m = x[c], noise[c]
+                u, m = x[c], means[c]
                 u2, m2 = u * u, m * m
                 sums[1, c] += m - u
                 sums[2, c] += m2 + v - u2
@@ -43,7 +42,7 @@ def time_averages(random, x, steps, eta, spread, controlled):
                 sums[5, c] += m * (m2 * (m2 + 10 * v) + 15 * v * v) - u * u2 * u2
                 sums[6, c] += m2 * (m2 * (m2 + 15 * v) + 45 * v * v) + 15 * v * v * v - u2 * u2 * u2
         for c in range(len(x)):
-            x[c] = noise[c] + spread * random.standard_normal()
+            x[c] = means[c] + spread * random.standard_normal()
     return sums / steps
 
 
@@ -67,10 +66,10 @@ def transfer_operator(beta, eta):
     """I2, E_pi F and the median seconds. Each repeat shifts F by a constant, so that nothing is cached."""
     times = []
     for repeat in reversed(range(7)):
-        start = time.process_time()
+        start = time.perf_counter()
         well = objective(f"x^2/2 + 2*exp(-x^2) + x/5 + {repeat * (beta + eta):.6f}")
         i2 = exact.chain(well, beta, eta).discretisation_error
-        times.append(time.process_time() - start)
+        times.append(time.perf_counter() - start)
     terms = exact.decompose(well, beta=beta, eta=eta, steps=0)
     return i2, terms.I3.value + terms.F_min.value, statistics.median(times)
 
@@ -90,5 +89,4 @@ def main():
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    main()

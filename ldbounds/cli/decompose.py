@@ -30,7 +30,7 @@ def command(
     ] = False,
     laws: Annotated[bool, typer.Option("--laws", help="Print JSON with the densities of mu and pi.")] = False,
     seed: Annotated[int, typer.Option("--seed", help="For terms that have to be sampled.")] = 0,
-    effort: Annotated[float, typer.Option("--effort", help="Multiplies the work spent on sampling.")] = 1.0,
+    effort: Annotated[float, typer.Option("--effort", help="Multiplies the work allowed.")] = 1.0,
     dimension: options.Dimension = None,
     data: options.Data = None,
     features: options.Features = None,

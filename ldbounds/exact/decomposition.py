@@ -1,16 +1,21 @@
 """The verb `decompose`: E F(X_k) - min F = I1 + I2 + I3 for GLD, each term with its error and method."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ldbounds import algorithms, objectives
 from ldbounds.algorithms import Algorithm
 from ldbounds.errors import InputError
-from ldbounds.exact.base import METRICS, step_count
+from ldbounds.exact.base import METRICS, Chain, step_count
 from ldbounds.exact.chains import chain, gibbs_law, model_error, positive, small_step_limit
+from ldbounds.exact.extrapolated import ExtrapolatedChain
 from ldbounds.exact.landscape import lowest, require_stable
 from ldbounds.exact.laws import Law
 from ldbounds.exact.linear import moments
@@ -84,27 +89,23 @@ class Decomposition(Result):
     def rows(self) -> list[list[str]]:
         rows = [["term", "meaning", "value", "error", "method"]]
         for name, term in self._terms().items():
-            cells = (
-                [f"{term.value: .10g}", f"{term.error:.1e}", term.method]
-                if term
-                else [" -", "-", self.reasons[name]]
-            )
+            cells = _cells(term) if term else [" -", "-", self.reasons[name]]
             rows.append([name, _MEANINGS[name], *cells])
         for name, law in (("mu", self.mu), ("pi", self.pi)):
-            for moment in ("mean", "variance") if law else ():
-                assert law
-                numbers = getattr(law, moment)
-                shown = ", ".join([f"{number:.6g}" for number in numbers[:2]] + ["..."] * (len(numbers) > 2))
-                rows.append(
-                    [
-                        name,
-                        moment,
-                        shown.rjust(len(shown) + (shown[0] != "-")),
-                        f"{law.error:.1e}",
-                        law.method,
-                    ]
-                )
+            if law:
+                rows.append([name, "mean", _leading(law.mean), f"{law.error:.1e}", law.method])
+                rows.append([name, "variance", _leading(law.variance), f"{law.error:.1e}", law.method])
         return rows
+
+
+def _cells(term: Measured) -> list[str]:
+    """The value to ten digits, or to two more than its error allows."""
+    known = math.log10(abs(term.value) / term.error) if term.value and term.error else 10
+    return [f"{term.value: .{min(max(int(known) + 2, 2), 10)}g}", f"{term.error:.1e}", term.method]
+
+
+def _leading(numbers: np.ndarray) -> str:
+    return ",".join([f"{number: .6g}" for number in numbers[:2]] + [" ..."] * (len(numbers) > 2))
 
 
 def decompose(
@@ -128,83 +129,136 @@ def decompose(
     total variation to pi. Where no exact method applies, terms are sampled from `seed`, with `effort` times
     the usual work. Raises InputError if the chain is unstable.
     """
-    function, method, gld = (
-        objectives.objective(objective),
-        algorithms.algorithm(algorithm),
-        algorithms.algorithm("gld"),
-    )
+    function, method = objectives.objective(objective), algorithms.algorithm(algorithm)
     beta, eta, steps = positive("beta", beta), positive("eta", eta), step_count(steps)
-    settings: dict[str, Any] = {"batch": batch, "epoch": epoch}
-    start = Job(function, method, eta=eta, beta=beta, steps=0, x0=x0, seed=seed, **settings).plan.start
+    batches: dict[str, Any] = {"batch": batch, "epoch": epoch}
+    start = Job(function, method, eta=eta, beta=beta, steps=0, x0=x0, seed=seed, **batches).plan.start
     if method.estimator == "full" and (batch is not None or epoch is not None):
-        raise InputError(
-            f"{method.name} draws no batch. Choose the algorithm sgld or svrg-ld, or leave it out."
-        )
+        raise InputError(f"{method.name} draws no batch. Choose sgld or svrg-ld, or leave the batch out.")
     sampler = Sampler(function, beta, eta, start, seed, positive("effort", effort))
-    found: dict[str, Any] = {}
-    reasons: dict[str, str] = {}
+    terms = _Terms(function, method, batches, beta, eta, start, steps, sampler, effort)
 
-    def attempt(name: str, *ways: Callable[[], Any]) -> None:
-        """The first way that works; if none does, why the last failed."""
-        progress(len(found) / 13, name)
-        for way in ways:
-            try:
-                found[name] = way()
-                reasons.pop(name, None)
-                return
-            except Unavailable as reason:
-                found[name], reasons[name] = None, str(reason)
-
-    def known(name: str) -> Measured:
-        if found[name] is None:
-            raise Unavailable(reasons[name])
-        return found[name]
-
-    def sampled_i2() -> Measured:
-        return total([sampler.stationary_mean, known("gibbs").times(-1)])
-
-    def sampled_i1() -> Measured:
-        exact = found["I2"] and found["gap"]
-        stationary = total([known("gibbs"), known("I2")]) if exact else sampler.stationary_mean
-        if not exact and sampler.has_mixed_by(steps):
-            return replace(stationary, value=0.0)
-        return total([sampler.mean(gld, steps), stationary.times(-1)])
-
-    def exact_extra() -> Measured:
-        first, second = (
-            moments(function, one, eta=eta, beta=beta, x0=start, steps=[steps], **settings)[0]
-            for one in (method, gld)
-        )
-        return total([first, second.times(-1)])
-
-    def summed() -> Measured:
-        terms = [known(name) for name in ("I1", "I2", "I3", "extra") if name in found]
-        if found["gap"] is None and sampler.has_mixed_by(steps):
-            terms = [sampler.stationary_mean, known("F_min").times(-1), *terms[3:]]
-        elif found["gap"] is None:
-            raise Unavailable("sampled terms share their errors, so the sum is sampled afresh")
-        return total(terms)
-
-    attempt("F_min", lambda: lowest(function).value)
-    attempt("gap", lambda: chain(function, beta, eta).gap)
-    if found["gap"] is None:
-        require_stable(function, eta)
-    attempt("C_psi_limit", lambda: small_step_limit(function, beta))
-    attempt("pi", lambda: gibbs_law(function, beta))
-    attempt("mu", lambda: chain(function, beta, eta).stationary_law)
-    attempt("gibbs", lambda: total([model_error(function, beta), known("F_min")]), sampler.gibbs_mean)
-    attempt(
-        "I3", lambda: model_error(function, beta), lambda: total([known("gibbs"), known("F_min").times(-1)])
-    )
-    attempt("I2", lambda: chain(function, beta, eta).discretisation_error, sampled_i2)
-    attempt("I1", lambda: chain(function, beta, eta).mixing_error(start, [steps])[0], sampled_i1)
-    if method != gld:
-        attempt("extra", exact_extra, lambda: sampler.mean(method, steps, against=gld, **settings))
-    attempt(
-        "total", summed, lambda: total([known("F_min").times(-1), sampler.mean(method, steps, **settings)])
-    )
-    for metric in METRICS if distances else ():
-        attempt(metric, lambda metric=metric: chain(function, beta, eta).distance(metric, start, [steps])[0])  # type: ignore[misc]
-    del found["gibbs"]
-    reasons.pop("gibbs", None)
+    ways: dict[str, Callable[[], Any]] = {
+        "F_min": lambda: lowest(function).value,
+        "gap": lambda: terms.chain.gap,
+        "C_psi_limit": lambda: small_step_limit(function, beta),
+        "pi": lambda: gibbs_law(function, beta),
+        "mu": lambda: terms.chain.stationary_law,
+        "I3": terms.model,
+        "I2": terms.discretisation,
+        "I1": lambda: terms.mixing,
+        "total": terms.whole,
+    }
+    if method != algorithms.algorithm("gld"):
+        ways["extra"] = lambda: terms.extra
+    if distances:
+        ways |= {metric: partial(terms.distance, metric) for metric in METRICS}
+    found, reasons = dict.fromkeys(ways), {}
+    for done, (name, way) in enumerate(ways.items()):
+        progress(done / len(ways), name)
+        try:
+            found[name] = way()
+        except Unavailable as reason:
+            reasons[name] = str(reason)
     return Decomposition(reasons, **found)
+
+
+@dataclass(frozen=True, eq=False)
+class _Terms:
+    """Each term by an exact method if there is one, and otherwise by sampling."""
+
+    objective: Objective
+    algorithm: Algorithm
+    batches: dict[str, Any]
+    beta: float
+    eta: float
+    start: np.ndarray
+    steps: int
+    sampler: Sampler
+    effort: float
+
+    @cached_property
+    def _chain(self) -> Chain | Unavailable:
+        try:
+            return chain(self.objective, self.beta, self.eta)
+        except Unavailable as reason:
+            require_stable(self.objective, self.eta)
+            with suppress(Unavailable):
+                return ExtrapolatedChain(self.objective, self.beta, self.eta)
+            return reason
+
+    @property
+    def chain(self) -> Chain:
+        if isinstance(self._chain, Unavailable):
+            raise self._chain
+        return self._chain
+
+    def distance(self, metric: str) -> Measured:
+        return self.chain.distance(metric, self.start, [self.steps])[0]
+
+    def _gibbs_mean(self) -> Measured:
+        with suppress(Unavailable):
+            return total([model_error(self.objective, self.beta), lowest(self.objective).value])
+        return self.sampler.gibbs_mean
+
+    def _stationary_mean(self) -> Measured:
+        with suppress(Unavailable):
+            return total([self.chain.discretisation_error, self._gibbs_mean()])
+        return self.sampler.stationary_mean
+
+    def model(self) -> Measured:
+        with suppress(Unavailable):
+            return model_error(self.objective, self.beta)
+        least = lowest(self.objective).value
+        return self.sampler.gibbs_mean.minus(least)
+
+    def discretisation(self) -> Measured:
+        with suppress(Unavailable):
+            return self.chain.discretisation_error
+        return self.sampler.stationary_mean.minus(self._gibbs_mean())
+
+    @cached_property
+    def _exact_mixing(self) -> Measured | None:
+        with suppress(Unavailable):
+            return self.chain.mixing_error(self.start, [self.steps])[0]
+        return None
+
+    @cached_property
+    def _sampled_mean(self) -> Measured:
+        """E F(X_k). A run too long to simulate is stationary only if the chain was seen to mix before."""
+        with suppress(Unavailable):
+            if self.sampler.has_mixed_by(self.steps):
+                return self.sampler.stationary_mean
+        return self.sampler.mean(algorithms.algorithm("gld"), self.steps)
+
+    @property
+    def mixing(self) -> Measured:
+        if self._exact_mixing:
+            return self._exact_mixing
+        stationary = self._stationary_mean()
+        return self._sampled_mean.minus(stationary)
+
+    @cached_property
+    def extra(self) -> Measured:
+        gld = algorithms.algorithm("gld")
+        with suppress(Unavailable):
+            settings: dict[str, Any] = {
+                "eta": self.eta,
+                "beta": self.beta,
+                "x0": self.start,
+                "steps": [self.steps],
+            }
+            ours, theirs = (
+                moments(self.objective, one, effort=20 * self.effort, **settings, **self.batches)[0]
+                for one in (self.algorithm, gld)
+            )
+            return ours.minus(theirs)
+        return self.sampler.mean(self.algorithm, self.steps, against=gld, **self.batches)
+
+    def whole(self) -> Measured:
+        """E F - min F at step k. It is known even if the chain has not mixed."""
+        least = lowest(self.objective).value
+        extra = [] if self.algorithm == algorithms.algorithm("gld") else [self.extra]
+        if self._exact_mixing:
+            return total([self._exact_mixing, self.discretisation(), self.model(), *extra])
+        return total([self._sampled_mean.minus(least), *extra])

@@ -102,7 +102,8 @@ class Gibbs:
         allowed = min(_MAX_NODES, _MAX_WORK // self.objective.components) // len(nodes)
         if len(centres) > allowed:
             raise Unavailable("F has too much fine structure for quadrature")
-        kept, settled = [], 0.0
+        kept: list[tuple[np.ndarray, ...]] = []
+        settled = 0.0
         while len(centres):
             energies = np.minimum(self.energy(centres[:, None] + halves[:, None] * nodes), 700)
             if np.isnan(energies).any():

@@ -4,7 +4,7 @@ Stack x - centre, the algorithm's other vectors and a constant 1 into z. A step 
 the noise has mean zero and a covariance that is linear in E[z zᵀ]. So E[z zᵀ] obeys a linear recursion.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from ldbounds.exact.base import step_count
 from ldbounds.exact.gaussian import MAX_DIMENSION, METHOD, bowl
 from ldbounds.exact.measured import EPSILON, Measured, Unavailable
 from ldbounds.exact.noise import estimate_noise, expansion
-from ldbounds.exact.powers import CALL, MAX_WORK, Power
+from ldbounds.exact.powers import CALL, Power, too_long
 from ldbounds.exact.updates import ONES, linear_update
 from ldbounds.objectives import Objective, is_quadratic
 from ldbounds.simulation import QUANTITIES, Job
 from ldbounds.simulation.job import Method
 
 _MAX_STATE = 1500
+_WORK = 5e10  # multiplications: a few seconds
 _NUDGE = np.array([1, 1 + 16 * EPSILON]).reshape(2, 1, 1, 1)
 """A second copy of the recursion is perturbed by more than rounding. The difference estimates the error."""
 
@@ -41,8 +42,12 @@ def moments(
     parameters: Mapping[str, float] = {},
     coordinate_constants: ArrayLike | None = None,
     quantity: str = "value",
+    effort: float = 1.0,
 ) -> list[Measured]:
-    """What `simulate` estimates, exactly: E F, E|grad F|^2 or E|x - x*|^2 after each number of steps."""
+    """What `simulate` estimates, exactly: E F, E|grad F|^2 or E|x - x*|^2 after each number of steps.
+
+    `effort` multiplies the work allowed where the steps have to be taken one by one.
+    """
     if quantity not in QUANTITIES:
         raise InputError(f"No quantity '{quantity}'. {did_you_mean(quantity, QUANTITIES)}")
     if not is_quadratic(objective):
@@ -65,7 +70,8 @@ def moments(
     recursion = _Recursion(objective, plan.methods[0], plan.start, quantity)
     distinct = sorted(set(asked))
     found = {
-        k: recursion.measure(state, k) for k, state in zip(distinct, recursion.run(distinct), strict=True)
+        k: recursion.measure(state, k)
+        for k, state in zip(distinct, recursion.run(distinct, effort * _WORK), strict=True)
     }
     return [found[k] for k in asked]
 
@@ -97,8 +103,8 @@ class _Recursion:
             raise Unavailable("the dimension is too high for the closed form with a random gradient")
         self._shape = (2, blocks, self._size, self._size)
 
-        inputs = np.eye(self._size + width * (len(self._update.noises) + 1))
-        inputs = np.broadcast_to(inputs, (blocks, *inputs.shape))
+        identity = np.eye(self._size + width * (len(self._update.noises) + 1))
+        inputs = np.broadcast_to(identity, (blocks, *identity.shape))
         self._one = inputs[:, self._size - 1 : self._size]
         forms = np.delete(inputs, self._size - 1, axis=1).reshape(blocks, -1, width, inputs.shape[2])
         keys = [*names, *self._update.noises, "error"]
@@ -129,7 +135,7 @@ class _Recursion:
         return offset.mT @ offset
 
     def _stacked(self, vectors: Mapping[Any, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """How the new state depends on the old, the covariance that xi adds, and how the estimate's error enters."""
+        """The matrix A, the covariance that xi adds, and the matrix by which the estimate's error enters."""
         kept = self._update.kept
         rows = [_NUDGE ** (name in kept) * vectors[name] for name in self._names]
         matrix = np.concatenate([*rows, _NUDGE**0 * self._one], axis=2)
@@ -139,7 +145,8 @@ class _Recursion:
     def _shifted(self, vectors: Mapping[Any, np.ndarray], sign: int) -> dict[Any, np.ndarray]:
         return {**vectors, POSITION: vectors[POSITION] + sign * self._centre}
 
-    def _stepper(self, t: int) -> Any:
+    def _stepper(self, t: int) -> Callable[[np.ndarray], np.ndarray]:
+        """Step t, as a linear map of second moments."""
         forms, queries = self._forms, []
 
         def estimate(at: np.ndarray) -> np.ndarray:
@@ -180,14 +187,14 @@ class _Recursion:
         order[len(self._update.kept) * width :][:width] = np.arange(width)
         return second[..., order, :][..., order]
 
-    def run(self, steps: list[int]) -> Iterator[np.ndarray]:
+    def run(self, steps: list[int], budget: float) -> Iterator[np.ndarray]:
         """The second moments after each of the increasing numbers of steps."""
         second, now, last = self._initial(), 0, max(steps, default=0)
         work = 2.0 * (2 * self._shape[1] * self._size**3 + (self._noise.work if self._noise else 0))
         epoch = self._method.epoch if self._snapshots else last + 1
         if self._update.varies:
-            if last * (work + 12 * CALL) > MAX_WORK / 4:
-                raise Unavailable("the closed form would take too long for so many changing steps")
+            if last * (work + 12 * CALL) > budget / 2:
+                raise too_long()
             for k in steps:
                 for t in range(now, k):
                     second = self._stepper(t)(
@@ -196,12 +203,17 @@ class _Recursion:
                 now = k
                 yield second
             return
-        within = Power(self._stepper(0), self._shape, work, last)
+        within = Power(self._stepper(0), self._shape, work, last, budget)
+        # Nothing settles sooner than descent along the flattest direction, so refuse at once if that is slow.
+        rate = self._numbers.get("eta", 1.0) * np.linalg.eigvalsh(self._hessian).min()
+        if within.work(last if last * rate < 5 else int(5 / rate)) > budget:
+            raise too_long()
         across = Power(
             lambda state: self._with_new_snapshot(within(state, epoch)),
             self._shape,
             within.work(epoch),
             last // epoch,
+            budget,
         )
         for k in steps:
             if now % epoch and k >= (boundary := now - now % epoch + epoch):

@@ -29,6 +29,9 @@ class Measured:
     def times(self, factor: float) -> "Measured":
         return Measured(factor * self.value, abs(factor) * self.error, self.method)
 
+    def minus(self, other: "Measured") -> "Measured":
+        return total([self, other.times(-1)])
+
     def squared(self) -> "Measured":
         return Measured(self.value**2, self.error * (2 * abs(self.value) + self.error), self.method)
 

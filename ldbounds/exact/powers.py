@@ -7,7 +7,6 @@ import numpy as np
 from ldbounds.exact.measured import Unavailable
 
 CALL = 500_000  # the overhead of one step, in multiplications
-MAX_WORK = 1e11
 _MAX_ENTRIES = 1_000_000
 
 
@@ -15,16 +14,21 @@ class Power:
     """`function` acts on arrays of `shape`, linearly in the last two axes, and allows more leading axes."""
 
     def __init__(
-        self, function: Callable[[np.ndarray], np.ndarray], shape: tuple[int, ...], work: float, most: int
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        shape: tuple[int, ...],
+        work: float,
+        most: int,
+        budget: float,
     ) -> None:
-        """One call takes `work` multiplications, and about `most` calls are wanted."""
+        """One call takes `work` multiplications out of `budget`, and about `most` calls are wanted."""
         self._function, self._shape, self._work = function, shape, work + CALL
         self._size = size = shape[-1] ** 2
         entries = np.prod(shape) * size
         squaring = size * (work + entries * most.bit_length())
         self._squares: list[np.ndarray] = []
         self._is_squared = entries <= _MAX_ENTRIES and squaring < most * self._work
-        self._spent = 0.0
+        self._budget = budget
 
     def work(self, times: int) -> float:
         if self._is_squared:
@@ -49,13 +53,17 @@ class Power:
 
     def _one_by_one(self, state: np.ndarray, times: int) -> np.ndarray:
         for done in range(times):
-            self._spent += self._work
-            if self._spent > MAX_WORK:
-                raise Unavailable("the closed form would take too long for so many steps in this dimension")
+            self._budget -= self._work
+            if self._budget < 0:
+                raise too_long()
             state, before = self._function(state), state
             if done % 32 == 31 and _has_settled(state, before):
                 break
         return state
+
+
+def too_long() -> Unavailable:
+    return Unavailable("the closed form would take too long for so many steps; raise the effort")
 
 
 def _has_settled(state: np.ndarray, before: np.ndarray) -> bool:

@@ -54,7 +54,7 @@ class Sampler:
         """E F after so many steps, or with `against` the gap between two algorithms."""
         chains = min(int(self._chain_steps / max(steps, 1)), _MAX_CHAINS)
         if chains < _MIN_CHAINS / 4:
-            raise Unavailable(f"{steps:.3g} steps are too many to simulate; raise the effort")
+            raise Unavailable(f"{steps:.6g} steps are too many to simulate; raise the effort")
         chains = max(chains, _MIN_CHAINS)
         estimate = self._run(method, steps=steps, chains=chains, **settings).estimates["value"][-1]
         return Measured(float(estimate.mean), float(margin(estimate, chains, 1)), METHOD)
@@ -88,14 +88,14 @@ class Sampler:
 
     def _burn_in(self, method: Algorithm, eta: float) -> int:
         """Four times the steps after which the ensembles agree, so that what the test cannot see decays."""
-        most = self._chain_steps / (_PILOT_CHAINS * 8)
+        doublings = int(math.log2(max(self._chain_steps / (_PILOT_CHAINS * 8 * 16), 1)))
         if (method, eta) not in self._settled:
-            horizons = (16 * 2**power for power in range(int(math.log2(max(most, 16) / 16)) + 1))
+            horizons = (16 * 2**power for power in range(doublings + 1))
             self._settled[method, eta] = next((k for k in horizons if self._agree(method, eta, k)), None)
         if (steps := self._settled[method, eta]) is None:
             raise Unavailable(
-                f"the chain has not mixed: Monte Carlo ensembles from different starts still disagree after "
-                f"{16 * 2 ** int(math.log2(max(most, 16) / 16))} steps; raise the effort or eta, or lower beta"
+                f"not mixed: Monte Carlo runs from different starts still disagree after "
+                f"{16 * 2**doublings} steps; raise the effort"
             )
         return 4 * steps
 
@@ -104,6 +104,7 @@ class Sampler:
         """E_mu F."""
         return self.mean(algorithm("gld"), self._burn_in(algorithm("gld"), self._eta))
 
+    @cached_property
     def gibbs_mean(self) -> Measured:
         """E_pi F by a second-order scheme. Halving its step shows the bias, which joins the error."""
         method = _leimkuhler_matthews()

@@ -232,7 +232,7 @@ class _Program:
         if block is not None and self._partition:
             gradient = self._partition.get_block(gradient, block)
         if self._problem.noisy:
-            # Inner products are read as expectations. An unbiased error is orthogonal to all that came before.
+            # Inner products stand for expectations, so an unbiased error is orthogonal to all before it.
             error = Point()
             for earlier in Point.list_of_leaf_points[:-1]:
                 self.pep.add_constraint(error * earlier == 0)

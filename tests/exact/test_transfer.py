@@ -9,6 +9,7 @@ from ldbounds import exact
 from ldbounds.certify import minimum
 from ldbounds.errors import InputError
 from ldbounds.exact.banded import BandedChain
+from ldbounds.exact.extrapolated import ExtrapolatedChain
 from ldbounds.exact.krylov import deviations, equilibrium
 from ldbounds.exact.transfer import GridChain
 from ldbounds.objectives import objective
@@ -201,3 +202,21 @@ def test_a_step_just_short_of_unstable():
 def test_a_grid_that_is_too_large_is_declined():
     with pytest.raises(exact.Unavailable, match="too large"):
         exact.chain(WELL, 4, 1e-12)
+
+
+@pytest.mark.parametrize("text, beta, x0", [("double-well", 16, 3), ("x^2/2 + cos(3*x)", 2, 0)])
+def test_extrapolation_from_larger_steps_holds_the_truth(text, beta, x0):
+    function = objective(text)
+    ours, truth = ExtrapolatedChain(function, beta, 1e-4), exact.chain(function, beta, 1e-4)
+    agree(ours.gap, truth.gap, 1e-5 * truth.gap.value)
+    agree(ours.discretisation_error, truth.discretisation_error, 1e-9)
+    for pair in zip(*(one.mixing_error(x0, STEPS) for one in (ours, truth)), strict=True):
+        agree(*pair, 1e-5)
+
+
+def test_a_step_too_small_for_a_grid():
+    result = exact.decompose(WELL, beta=4, eta=1e-12, x0=1, steps=2 * 10**12)
+    assert result.I2.value == pytest.approx(0.71711640737e-12 / 4, rel=1e-8, abs=0)
+    assert result.I1.value == pytest.approx(
+        exact.chain(WELL, 4, 1e-4).mixing_error(1, [20_000])[0].value, abs=1e-4
+    )
