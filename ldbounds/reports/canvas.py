@@ -33,6 +33,7 @@ MAX_LINES = 3
 _FOR_MATHTEXT = {
     r"\\([lg]e)(?![a-z])": r"\\\1q",
     r"\\mathbb\{\w\}": r"\\mathrm{\g<0>}",
+    r"\\(min|max|inf|sup)_": r"\\mathrm{\1}_",
     r"\\tfrac": r"\\frac",
     r"\\[bB]igg?[lrm]?(?![a-z])": "",
 }

@@ -27,6 +27,7 @@ PHONE_WIDTH = 19.0
 """Browsers do not break MathML, so a formula is set as pieces of at most this many em, which wrap."""
 
 _SPACING_ACCENTS = {"\u0302": "ˆ", "\u0303": "˜", "\u0304": "¯", "\u0305": "‾", "\u0307": "˙", "\u0332": "_"}
+_SPACED, _TIGHT = 'form="infix"', 'lspace="0" rspace="0"'
 _THIN_SPACE = '<mspace width="0.17em"></mspace>'
 
 
@@ -55,7 +56,7 @@ def _row(row: Row, font: str | None, continued: bool = False) -> str:
     for index, node in enumerate(row):
         if node.head in notation.BINARY or node.head in notation.RELATIONS:
             leads = index == 0 and (continued or (node.head in notation.RELATIONS and len(row) > 1))
-            spacing = 'form="infix"' if leads or is_operator(row, index) else 'lspace="0" rspace="0"'
+            spacing = _SPACED if leads or is_operator(row, index) else _TIGHT
             parts.append(f'<mo stretchy="false" {spacing}>{escape(notation.SYMBOLS[node.head])}</mo>')
         elif is_function(node):
             before = index and not is_operator(row, index - 1) and row[index - 1].head not in notation.OPENING
@@ -70,7 +71,8 @@ def _node(node: Node, font: str | None) -> str:
     head = node.head
     rows = [] if head == GRID else [_row(row, notation.FONTS.get(head, font)) for row in node.rows]
     if head == SCRIPTS:
-        return _scripts(node, font, *rows[1:])
+        # Unlike TeX, browsers keep the space around an operator in a script.
+        return _scripts(node, font, *(row.replace(_SPACED, _TIGHT) for row in rows[1:]))
     if head in notation.FRACTIONS:
         style = {r"\tfrac": ' displaystyle="false"', r"\dfrac": ' displaystyle="true"'}.get(head, "")
         return f"<mfrac{style}>{rows[0]}{rows[1]}</mfrac>"

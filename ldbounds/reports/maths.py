@@ -63,13 +63,13 @@ def split_prose(prose: str) -> list[str | Row]:
     pieces: list[str | Row] = []
     end = 0
     for match in _DOLLARS.finditer(prose):
-        formula = "$" if match[1] else _slashed(parse(match[2] or match[3] or match[4]) or ())
+        formula = "$" if match[1] else slashed(parse(match[2] or match[3] or match[4]) or ())
         pieces += [prose[end : match.start()], formula or match[0]]
         end = match.end()
     return [piece for piece in (*pieces, prose[end:]) if piece]
 
 
-def _slashed(row: Row) -> Row:
+def slashed(row: Row) -> Row:
     r"""A formula for a line of text: a \frac becomes a/b wherever that can be read in only one way."""
     apart = (*notation.RELATIONS, *notation.PUNCTUATION, "+", "-")
     nodes: list[Node] = []
@@ -78,7 +78,7 @@ def _slashed(row: Row) -> Row:
             other.head in apart for other in (*row[max(index - 1, 0) : index], *row[index + 1 : index + 2])
         )
         if node.head == FENCE:
-            node = Node(FENCE, (_slashed(node.rows[0]),), node.words)
+            node = Node(FENCE, (slashed(node.rows[0]),), node.words)
         if node.head == r"\frac" and is_alone and node.rows[0] and len(node.rows[1]) == 1:
             above, below = node.rows
             if all(is_letter(part) or part.head in (r"\sqrt", FENCE) for part in (*above, *below)):

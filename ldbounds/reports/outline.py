@@ -16,9 +16,11 @@ from ldbounds.checks.findings import (
     Number,
     OrderTable,
     Review,
+    Statement,
     Table,
     Verdict,
 )
+from ldbounds.reports.maths import parse
 
 AS_TRANSCRIBED = "as transcribed"
 MEANINGS = {
@@ -85,6 +87,17 @@ def own_text(prose: str, finding: Finding) -> str:
         if any(prose in said for said in (finding.summary, finding.remedy)) or prose == finding.command
         else prose
     )
+
+
+def side_by_side(statement: Statement) -> list[str]:
+    """A statement's formulas. The short lines of an algorithm or a glossary share a display."""
+    if (
+        statement.kind in ("algorithm", "definition")
+        and statement.formulas
+        and all(map(parse, statement.formulas))
+    ):
+        return [r", \qquad ".join(statement.formulas)]
+    return statement.formulas
 
 
 def step_latex(line: Line) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ldbounds.checks.findings import Cell, Number, OrderTable, Table
 from ldbounds.reports import numbers
-from ldbounds.reports.maths import FENCE, Row, parse, split_prose
+from ldbounds.reports.maths import FENCE, Row, parse, slashed, split_prose
 from ldbounds.reports.plain import RAISED, plain, printable
 from ldbounds.reports.tex import source
 from ldbounds.results import aligned
@@ -58,7 +58,7 @@ def _stated(cell: Cell | None) -> str:
 
 
 def _large(latex: str) -> str:
-    """Prose for a formula, with fractions of full size so that their exponents can be read."""
+    """Prose for a formula, whose fractions are slashed or of full size, so that exponents can be read."""
 
     def enlarged(row: Row) -> Row:
         return tuple(
@@ -69,7 +69,7 @@ def _large(latex: str) -> str:
         )
 
     row = parse(latex)
-    return latex if row is None else f"${source(enlarged(row))}$"
+    return latex if row is None else f"${source(enlarged(slashed(row)))}$"
 
 
 def numbers_table(values: Sequence[Number], name: str = "", caption: str = "") -> Table:

@@ -1,11 +1,10 @@
 """Filling the templates. Their tags are `<% %>` and `<< >>`, since LaTeX is full of braces."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 
-from ldbounds.checks.findings import Verdict
 from ldbounds.reports import outline, tables
 
 
@@ -24,20 +23,7 @@ def render(template: str, filters: Mapping[str, Any], **context: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    helpers: tuple[Callable[..., object], ...]
-    helpers = (
-        outline.tally,
-        outline.headline,
-        outline.heading,
-        outline.count,
-        outline.citation,
-        outline.own_text,
-        outline.own_command,
-        outline.untitled,
-    )
-    helpers += (outline.step_latex, tables.beside, tables.numbers_table, tables.grid)
     environment.filters.update(filters)
-    context |= {helper.__name__: helper for helper in helpers}
-    environment.globals.update(context)
-    environment.globals.update(Verdict=Verdict, meanings=outline.MEANINGS, methods=outline.METHODS)
+    # Templates may call anything in these two modules by its own name.
+    environment.globals.update(vars(tables) | vars(outline) | context)
     return environment.get_template(template).render()

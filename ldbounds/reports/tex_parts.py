@@ -81,13 +81,15 @@ def table(data: Table) -> str:
         return " & ".join(parts) + r" \\" + r" \addlinespace" * any(r"\dfrac" in part for part in parts)
 
     pages: list[list[str]] = [[]]
-    used = 0.0
+    used, is_grouped = 0.0, not all(row[0] for row in rows)
     for row in rows:
         height = max(-(-prose_width(cell) // w) for cell, w in zip(row, widths, strict=True)) + 0.2
         if pages[-1] and used + height > MAX_TABLE_LINES - sum(prose_width(n) / PAGE + 1 for n in data.notes):
             pages.append([])
             used = 0.0
-        pages[-1].append(line(row))
+        # A row with an empty first cell continues the one above, so space sets each group apart.
+        starts_group = is_grouped and pages[-1] and row[0]
+        pages[-1].append(r"\addlinespace " * bool(starts_group) + line(row))
         used += height
     floats = []
     note_width = rf"\ifdim\linewidth>{max(total, PAGE):.0f}em {max(total, PAGE):.0f}em\else\linewidth\fi"

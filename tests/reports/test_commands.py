@@ -159,5 +159,5 @@ def test_bad_input_gets_one_message(cli, tmp_path, arguments, message):
 
 def test_results_are_typeset_in_a_notebook(paper):
     for result in (check(paper, budget=0), table(paper), latex(paper, "rate")):
-        assert "<mfrac" in result._repr_html_() and "<b>" not in result._repr_html_()
+        assert "<math" in result._repr_html_() and "<b>" not in result._repr_html_()
         assert len(result.rows()) > 1
