@@ -70,6 +70,10 @@ def solver_evidence(paper: Paper, judgement: orders.Judgement, premises: list[st
     )
 
 
+def unsolved(solution: orders.Solution) -> orders.Judgement:
+    return orders.Judgement("fails" if solution.status == "infeasible" else "undecided", solution.reason)
+
+
 def _summary(paper: Paper, judgement: orders.Judgement) -> str:
     if judgement.status != "loose" or (better := judgement.better) is None:
         return judgement.reason
@@ -133,7 +137,7 @@ def _judgement(reader: Reader, question: Question, solution: orders.Solution) ->
             only=only,
         )
     if solution.cost is None:
-        return orders.Judgement("fails" if solution.status == "infeasible" else "undecided", solution.reason)
+        return unsolved(solution)
     return orders.Judgement("follows", f"Nothing is stated, and the {_subject(reader)} is derived.")
 
 

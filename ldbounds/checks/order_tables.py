@@ -6,7 +6,7 @@ import sympy
 from sympy import Symbol
 
 from ldbounds import orders
-from ldbounds.checks.complexity import check_complexity, region_prose, solver_evidence
+from ldbounds.checks.complexity import check_complexity, region_prose, solver_evidence, unsolved
 from ldbounds.checks.findings import Cell, Evidence, Figure, OrderTable, RegimeMap, Region, Verdict
 from ldbounds.checks.questions import Question, Reader, solved
 from ldbounds.checks.wording import check_command, listed
@@ -40,7 +40,7 @@ def order_table(paper: Paper, name: str) -> tuple[OrderTable, dict[Place, Eviden
         entries = [_entry(paper, cell, symbols) for cell in section.cells]
     except InputError as error:
         raise InputError(f"{paper.reference}, tables.{name}: {error}") from None
-    rankings = {row: found for row in section.rows if (found := _ranking(entries, row))}
+    rankings = {row: ranking for row in section.rows if (ranking := _ranking(entries, row))}
     cells, evidence, notes = [], {}, []
     for entry in entries:
         row, column = entry.section.row, entry.section.column
@@ -89,8 +89,8 @@ def claims_table(paper: Paper) -> OrderTable | None:
                 column="order",
                 order=None if order is None else to_text(order),
                 latex=None if order is None else paper.latex(order),
-                stated=reader.stated and to_text(reader.stated.expr),
-                stated_latex=reader.stated and reader.stated.latex,
+                stated=to_text(reader.stated.expr) if reader.stated else None,
+                stated_latex=reader.stated.latex if reader.stated else None,
                 verdict=evidence.verdict if reader.stated else None,
                 note=evidence.summary if order is None else "",
             )
@@ -154,8 +154,7 @@ def _regime(
     """
     solution, stated = entry.solution, entry.stated
     if not solution.regimes:
-        status = "fails" if solution.status == "infeasible" else "undecided"
-        return None, orders.Judgement(status, solution.reason)
+        return None, unsolved(solution)
     fewest = min(len(regime.limits) for regime in solution.regimes)
     winning = [r.order for r in ranking.regions if r.name == entry.section.column] if ranking else []
     regimes = [regime for regime in solution.regimes if len(regime.limits) == fewest]

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import sympy
 from sympy import Expr, Symbol
@@ -58,7 +59,7 @@ class Question:
 
 @lru_cache(maxsize=256)
 def solved(question: Question) -> orders.Solution:
-    roles = {"tune": question.tune, "large": question.large, "small": question.small}
+    roles: dict[str, Any] = {"tune": question.tune, "large": question.large, "small": question.small}
     if question.target is None or question.cost is None:
         solution = orders.least_error(question.error, where=question.where, **roles)
         # A linear rate has no best power of the step, but it does have a best step: the longest.

@@ -126,6 +126,8 @@ class Compiler:
         """Whether the form of `expr` leaves its sign open."""
         if isinstance(expr, sympy.log):
             return self.varies(expr) and _excess_over_one(expr.args[0]) is None
+        if (excess := _excess_over_one(expr)) is not None and isinstance(decay := -excess, sympy.exp):
+            return self.varies(expr) and (self.sign(decay.args[0]) > 0 or self.may_change_sign(decay.args[0]))
         return expr.is_Add and self.varies(expr) and {1.0, -1.0} <= set(map(self.sign, expr.args))
 
     def _product(self, expr: sympy.Expr, rising: bool, guarded: bool) -> Node:

@@ -172,8 +172,9 @@ class Program:
         x = self.piece.tuned[index]
         quotient = self.compiler.number((-below[0] / above[0]).xreplace({x: sympy.S.One}))
         root = Fraction(power).limit_denominator(10**9)
-        with mpmath.workdps(60):
-            edge = decimal(quotient ** (mpmath.mpf(root.denominator) / root.numerator), 45)
+        digits = 45 + min(max(0, int(mpmath.log10(quotient) / power)), 4000)
+        with mpmath.workdps(digits + 15):
+            edge = decimal(quotient ** (mpmath.mpf(root.denominator) / root.numerator), digits)
         ends: dict[str, Decimal] = {}
         strict = condition.relation == "<"
         for end, side, rounding in (("high", -1, ROUND_FLOOR), ("low", 1, ROUND_CEILING)):

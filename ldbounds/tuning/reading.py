@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from typing import TypeAlias
 
 import mpmath
 import sympy
@@ -18,7 +19,7 @@ EQUAL_WITHIN = 1e-12
 """Decimals can meet a condition such as K eta = 1 only to their own precision."""
 
 Names = str | Iterable[str]
-Formula = str | sympy.Expr
+Formula: TypeAlias = str | sympy.Expr
 
 
 class Numbers:
@@ -34,8 +35,12 @@ class Numbers:
                 raise InputError(f"{spelling} is given two values, under two spellings. Keep one.")
 
     def constant(self, expr: sympy.Expr) -> mpmath.mpf:
+        """With every digit of its whole part, so that a limit such as B <= n can be met exactly."""
         if expr not in self._constants:
-            self._constants[expr] = self.value(expr, {})
+            value = self.value(expr, {})
+            if value and 4 < (extra := int(mpmath.log10(abs(value)))) <= 4000:
+                value = evaluator(expr, DIGITS + extra)(self.values)
+            self._constants[expr] = value
         return self._constants[expr]
 
     def value(self, expr: sympy.Expr, tuning: Mapping[str, Decimal]) -> mpmath.mpf:

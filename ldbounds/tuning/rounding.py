@@ -5,15 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from ldbounds.tuning.descent import Point, Search, minimise
+import numpy as np
+
+from ldbounds.tuning.descent import TOLERANCE, Point, Search, minimise
 from ldbounds.tuning.logspace import Undefined
 from ldbounds.tuning.program import Box, log_of
 
 DIGITS = 15
 """A decimal of this many digits survives being read as a float."""
-MARGINS = (1e-11, 1e-9, 1e-7, 1e-5, 1e-3)
+MARGINS = (1e-11, 1e-9, 1e-7, 1e-5)
 LARGE_INTEGER = 1e7
 """Rounding an integer above this changes the cost too little to branch on."""
+MAX_LOSS = 1e-3
+"""The share of the cost that a margin may add."""
 GAP = 1e-6
 MAX_NODES = 300
 
@@ -82,13 +86,33 @@ class Rounder:
                 yield values
         constraints = self.search.constraints
         for margin in MARGINS:
-            # Limits such as 1 <= m <= B <= 1 leave no room for a margin.
-            for count in dict.fromkeys((len(constraints), int(self.program.goal is not None))):
+            # The goal alone comes first, since limits such as 1 <= m <= B <= 1 leave no room for a margin.
+            for count in dict.fromkeys((int(self.program.goal is not None), len(constraints))):
                 margins = [margin * (i < count and not c.equality) for i, c in enumerate(constraints)]
-                if safer := minimise(
+                if nudged := self._nudged(point.y, box, margins):
+                    yield self._decimals(nudged, box, DIGITS)
+                safer = minimise(
                     self.program.cost, constraints, box.logs(), point.y, margins=margins, once=True
-                ):
+                )
+                if safer and safer.value < point.value + MAX_LOSS:
                     yield self._decimals(safer.y, box, DIGITS)
+
+    def _nudged(self, start: Sequence[float], box: Box, margins: list[float]) -> list[float] | None:
+        """One least-norm Newton step that gives the binding constraints their margins."""
+        y, (lower, upper) = np.array(start), map(np.array, box.logs())
+        free = (lower + TOLERANCE < y) & (y < upper - TOLERANCE)
+        results = [constraint.at(start, False) for constraint in self.search.constraints]
+        binding = [
+            (value + margin, gradient)
+            for (value, gradient), margin in zip(results, margins, strict=True)
+            if value + margin > -TOLERANCE
+        ]
+        if not (binding and free.any()):
+            return None
+        excess, jacobian = map(np.array, zip(*binding, strict=True))
+        step = np.linalg.lstsq(jacobian[:, free], -excess)[0]
+        y[free] += step
+        return y.tolist() if np.abs(step).max() < 100 * (max(margins) + TOLERANCE) else None
 
     def _looks_optimal(self, values: Values, point: Point) -> bool:
         y = list(map(log_of, values))

@@ -14,7 +14,7 @@ def plain(value: Decimal, whole: bool = False) -> Number:
     """A number that prints as exactly `value`."""
     if not whole and Decimal(repr(float(value))) == value:
         return float(value)
-    return int(value) if whole or (abs(value) < 1e300 and value == value.to_integral_value()) else value
+    return int(value) if whole or (value.adjusted() < 300 and value == value.to_integral_value()) else value
 
 
 def _json(value: Number | None) -> int | float | str | None:

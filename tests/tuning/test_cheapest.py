@@ -56,6 +56,8 @@ def test_the_printed_tuning_is_feasible_and_reaches_the_reference_cost(case, who
         ("1/log(K)", {"tune": "K", "eps": 0.01}, math.exp(100)),
         ("log(K)/K", {"tune": "K"}, float(-1000 * mpmath.lambertw(-1e-3, -1).real)),
         ("tanh(1/K)", {"tune": "K", "eps": 0.5}, 1 / math.atanh(0.5)),
+        ("1/(K*h) + h^2/(1 - exp(-h/1e9))", {}, 4e15),
+        ("1/(K*h) + h^2/(1 - (1 - h)^(1e-9))", {"where": "h <= 1/2"}, 4e15),
         ("1/(K*h)", {"where": "h < 1/3"}, 3000),
     ],
 )
@@ -82,6 +84,11 @@ def test_the_full_batch_is_found_exactly(n):
     assert found.tuning["B"] == n
     assert found.binding == ("B <= n",)
     assert found.cost == pytest.approx(n * tuned("exp(-K*h/10) + h").cost, rel=1e-7)
+
+
+def test_a_limit_of_sixty_digits_is_met_exactly():
+    n = 10**60 - 1
+    assert tuned(SGLD, "h,K,B", "K*B", "1 <= B <= n", n=n, eps=1e-20).tuning["B"] == n
 
 
 def test_a_small_batch_wins_when_n_is_huge():
