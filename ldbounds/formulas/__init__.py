@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Condition", "Evaluation", "Formula", "Macros", "canonical_name", "enclose", "evaluate", "evaluator",
-    "name_latex", "parse", "read", "read_conditions", "read_macros", "symbol", "to_latex", "to_text", "with_order",
-    "with_schedule",
+    "name_latex", "parse", "read", "read_conditions", "read_macros", "symbol", "to_latex", "to_text",
+    "with_order", "with_schedule",
 ]  # fmt: skip
 
 # From the lightest to the heaviest; the last two import sympy.

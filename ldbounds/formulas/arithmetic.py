@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import TypeAlias
 
 from flint import arb, ctx, fmpq, fmpz
 
-Real = fmpq | arb
+Real: TypeAlias = fmpq | arb
 
 _EXACT_BITS = 8192
 _LARGEST_EXPONENT = arb(2) ** 1024

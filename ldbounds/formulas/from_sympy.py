@@ -106,9 +106,9 @@ def _factor(expr: Expr) -> Node:
 def _numerals(value: Expr) -> tuple[str, str]:
     """The numerator and denominator of a nonnegative number; a decimal over 1 where that is more natural."""
     if value.is_Float:
-        mantissa, e, exponent = str(value).partition("e")
+        mantissa, e, power = str(value).partition("e")
         mantissa = mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa
-        return mantissa + e + exponent.lstrip("+"), "1"
+        return mantissa + e + power.lstrip("+"), "1"
     p, q = fmpz(value.p), fmpz(value.q)
     places = int(q.bit_length())
     if 1 < q <= 50 or places > 400 or 10**places % q or (p < 100 and q < 2**20 and q % 10):

@@ -13,6 +13,7 @@ _COMMENT = re.compile(r"(\\.)|%[^\n]*\n?[ \t]*", re.DOTALL)
 _DEFINING = re.compile(
     r"\\((re)?newcommand|providecommand|g?def|let|Declare(RobustCommand|MathOperator|PairedDelimiter))\b"
 )
+_FROZEN = "\0"  # marks what \let copied, which a later redefinition must not change
 _FIXED = {r"\left", r"\right", r"\sqrt", r"\frac", r"\begin", r"\end", r"\label", r"\item"}
 # A macro that is the argument of one of these is the whole argument, however many tokens it becomes.
 _ARGUMENT_COUNTS = {r"\sqrt": 1, **{f"\\{kind}frac": 2 for kind in ("", "d", "t", "c", "s", "nice")}}
@@ -86,6 +87,7 @@ class Macros:
                     )
                 stream.stack += reversed(body)
                 continue
+            token = token.removeprefix(_FROZEN) or token
             if token in _ARGUMENT_COUNTS:
                 self._brace_arguments(stream, _ARGUMENT_COUNTS[token])
             if token[0].isalpha() and output and re.fullmatch(r"\\[A-Za-z]+", output[-1]):
@@ -174,7 +176,7 @@ def _definition(command: str, stream: _Stream, earlier: dict[str, Macro]) -> Mac
     if command == r"\let":
         stream.accept("=")
         target = stream.argument()
-        return earlier.get("".join(target), Macro(tuple(target)))
+        return earlier.get("".join(target), Macro(tuple(_FROZEN + token for token in target)))
     parameters = []
     while not stream.next_is("{") and stream.stack:
         parameters.append(stream.stack.pop())

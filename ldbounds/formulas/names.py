@@ -67,7 +67,7 @@ def name_latex(name: str) -> str:
 
 
 def _is_word(label: str) -> bool:
-    return len(label) > 2 and label[0].isalpha() and label not in LETTERS
+    return len(label) > 2 and label[0].isalpha() and label not in (*LETTERS, "eps")
 
 
 def _is_letter(word: str) -> bool:
@@ -83,6 +83,8 @@ def _word_latex(word: str) -> str:
 def _subscript_latex(part: str) -> str:
     if shifted := SHIFTED_INDEX.fullmatch(part):
         return shifted[1] + _SUBSCRIPT_LATEX[shifted[2]] + shifted[3]
+    if part[:-1] in _ACCENT_COMMANDS and part[-1].isalpha():
+        return rf"\{_ACCENT_COMMANDS[part[:-1]]}{{{part[-1]}}}"
     if part.isdigit() or (len(part) == 2 and part not in LETTERS):
         return part
     return _SUBSCRIPT_LATEX.get(part) or _word_latex(part)

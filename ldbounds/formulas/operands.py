@@ -130,7 +130,7 @@ class OperandReader(SymbolReader, ABC):
         token = self.token
         if token.kind == "number":
             return self._number()
-        if (starts_symbol(token) and not self.at_prose()) or self.braced_symbol_ahead():
+        if starts_symbol(token) or self.braced_symbol_ahead():
             return self._named()
         if token.text in BRACKETS:
             return self._group()
@@ -180,8 +180,7 @@ class OperandReader(SymbolReader, ABC):
                 raise self.error("LaTeX takes only the first digit here. Put the number in braces.")
             return number(self.take().text)
         self.descend()
-        is_symbol = starts_symbol(token) and not self.at_prose()
-        argument = self._named(may_be_called=False) if is_symbol else self.operand()
+        argument = self._named(may_be_called=False) if starts_symbol(token) else self.operand()
         self.depth -= 1
         return argument
 
@@ -276,6 +275,8 @@ class OperandReader(SymbolReader, ABC):
             return EULER if name == "e" else PI
         if opens and may_be_called and self.token.text != "{":
             self._refuse_call(spelling, token)
+        if spelling.base in _PROSE and name not in self.known:
+            raise self.error("words are not part of a formula. Remove them.", token)
         self.places.setdefault(name, token)
         if _OWN_STYLE.fullmatch(typed := self.source[token.start : self.previous.end]):
             self.spellings.setdefault(name, typed)
@@ -298,12 +299,11 @@ class OperandReader(SymbolReader, ABC):
             raise self.error(
                 "O(...) hides a constant, so it may only enclose the whole formula. Name the constant.", token
             )
-        lone = self.peek().kind != "sign" and self.peek(2).text in (")", "]", ",")
-        lone = lone and (
-            self.peek().kind != "word"
-            or re.fullmatch(r".(_.)?", self.peek().text)
-            or self._is_whole(self.peek().text)
+        inside = self.peek()
+        is_several = inside.kind == "word" and not (
+            re.fullmatch(r".(_.)?", inside.text) or self._is_whole(inside.text)
         )
+        lone = inside.kind != "sign" and not is_several and self.peek(2).text in (")", "]", ",")
         wordy = len(spelling.base) > 2 and spelling.base.isalpha() and spelling.base not in {*LETTERS, "eps"}
         special = name in ("Theta", "Omega", "E_bb", "P_bb") or (name == "gamma" and not self.is_latex)
         if lone or (name not in self.known and (wordy or special)):

@@ -202,6 +202,6 @@ def _is_callable(symbol: Node) -> bool:
     latex = name_latex(symbol.text)
     return (
         latex.startswith((r"\mathrm", r"\mathbb", r"\Theta", r"\Omega"))
-        or "{}" in latex
+        or r"{}_{\m" in latex
         or symbol.text[0] in "Oo"
     )

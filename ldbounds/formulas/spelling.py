@@ -165,11 +165,10 @@ class SymbolReader(Cursor):
         return spelling
 
     def _scripts(self, spelling: Spelling) -> None:
-        while True:
+        while spelling.name not in FUNCTIONS:
             if self.accept("'"):
                 spelling.above.append("prime")
-            elif self.token.text == "_" and spelling.name not in FUNCTIONS:
-                self.take()
+            elif self.accept("_"):
                 spelling.below.append(self._subscript(spelling.name))
             elif self.token.text == "{" and self.peek().text == "}":
                 self.position += 2
@@ -179,7 +178,7 @@ class SymbolReader(Cursor):
                         spelling.below.append(suffix)
                     else:
                         spelling.base += suffix
-            elif self.token.text != "^" or spelling.name in FUNCTIONS or not self._superscript(spelling):
+            elif self.token.text != "^" or not self._superscript(spelling):
                 return
 
     def _label_length(self, ahead: int) -> int:
@@ -270,7 +269,7 @@ class SymbolReader(Cursor):
                 "top",
                 "perp",
             }:
-                label += part.text[1:]
+                label += ACCENTS.get(part.text[1:], part.text[1:])
             elif part.text not in ("{", "}", "(", ")", *FONTS):
                 raise self.error(f"{part.text or 'nothing'} cannot be part of a symbol's name.", part)
         if not re.fullmatch(r"[A-Za-z0-9]+(_[A-Za-z0-9]+)*", label):

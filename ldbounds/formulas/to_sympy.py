@@ -12,8 +12,9 @@ from ldbounds.formulas.spelling import canonical_name
 from ldbounds.formulas.tree import EULER, Node, free_names, walk
 from ldbounds.formulas.vocabulary import CORE
 
-MAX_BITS = 200_000
-"""The length of the longest exact number in an expression."""
+MAX_BITS = 13_000
+"""The length of the longest exact number in an expression. Python refuses to print a much longer one."""
+_LARGEST = arb(2) ** 200_000
 
 SYMPY_FUNCTIONS = {
     name: getattr(sympy, name.title() if name in ("abs", "min", "max") else name) for name in CORE
@@ -39,9 +40,9 @@ def to_expr(node: Node) -> Expr:
                 raise _too_large(node)
             return sympy.Rational(int(value.p), int(value.q))
         case "add":
-            return sympy.Add(*map(to_expr, node.args))
+            return _short(sympy.Add(*map(to_expr, node.args)), node)
         case "mul" | "div" | "neg":
-            return sympy.Mul(*_factors(node, False))
+            return _short(sympy.Mul(*_factors(node, False)), node)
     args = list(map(to_expr, node.args))
     if node.kind in ("sum", "prod"):
         term, *limits = args
@@ -90,7 +91,7 @@ def _check_constant(node: Node) -> None:
         size = abs(arb(compiled(node)({})))
     except arithmetic.Imprecise:
         return
-    if size > arb(2) ** MAX_BITS or 0 < size < arb(2) ** -MAX_BITS:
+    if size > _LARGEST or 0 < size < 1 / _LARGEST:
         raise _too_large(node)
 
 
@@ -104,7 +105,7 @@ def _check_power(base: Expr, exponent: Expr, node: Node) -> None:
         if number.is_Rational and inner.is_Rational:
             bits = max(abs(number.p), number.q).bit_length() - 1
             power = inner * exponent
-            if bits * abs(power) > MAX_BITS or bits * min(abs(power.p), power.q) > 10 * MAX_BITS:
+            if bits * abs(power) > MAX_BITS or bits * min(abs(power.p), power.q) > 2_000_000:
                 raise _too_large(node)
             if bits > 2000 and power.q > 1:
                 raise _too_large(node)
@@ -152,4 +153,12 @@ def _is_foreign(expr: Expr) -> bool:
 def _real(expr: Expr, node: Node) -> Expr:
     if expr.has(*_NOT_REAL, sympy.AccumBounds):
         raise InputError(f"{tree_text(node)[:100]} has no real value.")
+    return _short(expr, node)
+
+
+def _short(expr: Expr, node: Node) -> Expr:
+    for term in sympy.Add.make_args(expr):
+        coefficient = term.as_coeff_Mul()[0]
+        if max(abs(coefficient.p), coefficient.q).bit_length() > MAX_BITS:
+            raise _too_large(node)
     return expr

@@ -18,9 +18,9 @@ _TOKEN = re.compile(
         |\\(?:begin|end)\{{(?:equation|align|aligned|gather|gathered|multline|split|eqnarray|displaymath|math)\*?\}})
     |(?P<space>[\s~\u200b\u2061\u2062\ufeff]+|&(?!&)|\\[\s,;:!>]|(?<=[\s{{}}])%[^\n]*\\[^\n]*\n|%[ \t\r]*\n
         |\\(?:label|tag|[hv]space|[hv]?phantom|mspace|color|textcolor)\*?\{{[^{{}}]*\}}
-        |\\(?:left|right)\s*\.
+        |\\(?:left|right)\s*\.|\\smash\b(?:\[[tb]\])?
         |\\(?:(?:display|text|script|scriptscript)style|(?:no)?limits|nonumber|notag|(?:neg)?(?:thin|med|thick)space
-            |enspace|allowbreak|ensuremath|xspace|relax|mathstrut|mathop|mathord|boxed|smash|qedhere)(?![A-Za-z]))
+            |enspace|allowbreak|ensuremath|xspace|relax|mathstrut|mathop|mathord|boxed|qedhere)(?![A-Za-z]))
     |(?P<size>\\(?:m?left|m?right|middle|[bB]igg?[lrm]?)(?![A-Za-z]))
     |(?P<number>[0-9]{{1,3}}(?:(?:\\,|\{{,\}})[0-9]{{3}})+(?![0-9])
         |(?:[0-9]+(?:\.[0-9]+|\.(?=[-+*/)]|[eE][-+]?[0-9]))?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)

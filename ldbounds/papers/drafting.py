@@ -56,7 +56,7 @@ class Draft(Result):
 
 
 def new(path: str | Path, source: str | Path | None = None) -> Draft:
-    """Write a paper file at `path`, which must not exist: an example, or a draft of the LaTeX file `source`."""
+    """Write a paper file at `path`, which must not exist: an example, or a draft from LaTeX `source`."""
     path = Path(path)
     if os.path.lexists(path):
         raise InputError(f"{path} already exists, and is left as it is. Choose another name.")
@@ -141,9 +141,10 @@ class _Drafter:
 
     def opening(self) -> list[str]:
         return [
-            "# A draft. Compare each formula with the paper, then say what the LaTeX does not: for a symbol",
-            '# its `role` and what it `means`, as in { role = "tuned", means = "step-size" }, for an assumption',
-            "# its `property`, and for a claim its `algorithm` and `quantity`. Until then, no claim is tested.",
+            "# A draft. Compare each formula with the paper, then say what the LaTeX does not:",
+            '# for a symbol its `role` and what it `means`, as in { role = "tuned", means = "step-size" },',
+            "# for an assumption its `property`, and for a claim its `algorithm` and `quantity`.",
+            "# Until then, no claim is tested.",
             *_choices("means", MEANINGS),
             *_choices("property", PROPERTIES),
             *_choices("quantity", QUANTITIES),
@@ -218,7 +219,7 @@ class _Drafter:
         common += [f"# Not read: {item.latex}\n#   {item.reason}" for item in unread]
         if not bounds:
             return ["", f"[claims.{key}]", *common, "# bound = '...'"]
-        lines = []
+        lines: list[str] = []
         for bound, conditions in bounds:
             self.bounded.append(self.key(key) if lines else key)
             for tree in (bound.right.tree, *(side for condition in conditions for side in condition.sides)):

@@ -17,6 +17,7 @@ _MATHS = re.compile(
 )
 _INLINE = ("inline", "parentheses")
 _CONCLUDES = re.compile(r"\b(then|we have|we obtain|we get|it holds|it follows)\b", re.IGNORECASE)
+_SUPPOSES = re.compile(r"\b(provided|if|when|whenever|where|suppose|assume|as long as)\b", re.IGNORECASE)
 _DEFINES = re.compile(r":=|\\coloneqq?\b|\\triangleq\b|\\(?:stackrel|overset)\{(?:[^{}]|\{[^{}]*\})*\}\{=\}")
 _WORDS = re.compile(r"\\(?:text|textrm|mbox)\s*\{[\s,]*(?:and|for|where|with|if|when)\b[^{}]*\}|\\forall\b")
 _RELATIONS = {"<", "<=", "=", ">", ">=", r"\lesssim", r"\gtrsim"}
@@ -52,7 +53,7 @@ class Extract:
 
 
 class StandIns:
-    """New symbols for the parts of bounds that are not scalar formulas. The same part gets the same symbol."""
+    """New symbols for the parts of bounds that are not scalar formulas, one for each distinct part."""
 
     def __init__(self) -> None:
         self.originals: dict[str, str] = {}  # by the new symbol's LaTeX
@@ -113,8 +114,18 @@ def _extract(text: str, stand_ins: StandIns, has_sequel: bool) -> Extract:
     pieces = [match for match in _MATHS.finditer(text) if match.lastgroup]
     displayed = [match for match in pieces if match.lastgroup not in _INLINE]
     last = (displayed or pieces)[-1].start() if pieces and not has_sequel else len(text)
+    # A display that compares scalars is the conclusion only if it is the last that nothing makes a condition.
+    starts = [0, *(match.end() for match in pieces)]
+    asserted = [
+        match.start()
+        for start, match in zip(starts, pieces, strict=False)
+        if match.lastgroup not in _INLINE
+        and not _SUPPOSES.search(_CONCLUDES.split(text[start : match.start()])[-1])
+    ]
     turn = _CONCLUDES.search(text, 0, last)
     found = Extract()
+    if chance := re.search(r"with (high )?probability", text, re.IGNORECASE):
+        found.unread.append((chance[0], "the quantities that can be tested are expectations and distances."))
     has_concluded = False
     for match in pieces:
         maths = match[match.lastgroup or 0]
@@ -129,7 +140,7 @@ def _extract(text: str, stand_ins: StandIns, has_sequel: bool) -> Extract:
                 continue
             whole = _tidy(" ".join(chain)).replace("<=", r"\le").replace(">=", r"\ge")
             is_upper = "=" not in chain[1::2] or "<=" in chain[1::2]
-            is_last_chance = bool(displayed) and match.start() == last and not has_concluded
+            is_last_chance = asserted[-1:] == [match.start()] and not (has_concluded or has_sequel)
             if may_conclude and is_upper and (is_last_chance or not _is_scalar(chain[0])):
                 _add_bound(found, chain, whole, stand_ins)
                 has_concluded = True

@@ -12,8 +12,8 @@ from ldbounds.formulas import evaluate, parse, read, read_conditions, symbol, to
 
 SPELLINGS = [
     "x", "m", "k", "L", "d", "eps", "W0", "Lmax", "lambda", "gamma", "Omega", "O", "E", "I", "gap", r"\eta",
-    r"C_\psi", r"\lambda^*", r"\sigma_*", r"\hat\epsilon", r"\tilde L_c", r"\mathcal{R}", r"T_{\rm mix}", "L'",
-    "x_{k+1}", "C_{1,2}", "x^{(k)}", r"\bar{x}_k^\star", r"\varepsilon", "eta_t", "t",
+    r"C_\psi", r"\lambda^*", r"\sigma_*", r"\hat\epsilon", r"\tilde L_c", r"\mathcal{R}", r"T_{\rm mix}",
+    "L'", "x_{k+1}", "C_{1,2}", "x^{(k)}", r"\bar{x}_k^\star", r"\varepsilon", "eta_t", "t",
 ]  # fmt: skip
 UNARY = [sympy.exp, sympy.log, sympy.sqrt, sympy.Abs, sympy.sin, sympy.atan, sympy.erf, sympy.floor]
 NUMBERS = [
@@ -71,7 +71,9 @@ def test_what_is_printed_reads_back(seed):
             assert read(formula.latex) == read(formula.text) == expr, printed
 
 
-@pytest.mark.parametrize("spelling", [*SPELLINGS, r"\mathcal L_0^*", r"\hat{L_c}", r"\bar x_k"])
+@pytest.mark.parametrize(
+    "spelling", [*SPELLINGS, r"\mathcal L_0^*", r"\hat{L_c}", r"\bar x_k", r"D_{\mathcal X}"]
+)
 def test_a_name_is_the_same_alone_and_in_a_formula(spelling):
     assert read(f"2*{spelling}") == 2 * symbol(spelling) == 2 * read(to_latex(symbol(spelling)))
 
@@ -105,10 +107,12 @@ def test_fifty_digits_agree_with_mpmath():
             assert abs(evaluate(text, digits=50).value - value) <= abs(value) * 1e-50, text
 
 
-PIECES = r"""x y T e d mk eps 1 2 0 10 2.5 1e-3 9^9 + - * / ^ _ ( ) [ ] { } \{ \} | \| , . ' = < \le \in $ \\ & % ! ~
-    \frac \sqrt \log \exp \min \max \sum \prod \sum_{t=1}^T \left( \right) \cdot \wedge \vee \eta \hat \mathrm \rm \over
-    \lfloor \rfloor \langle \rangle \top \tilde O \lesssim \text{and} \def \newcommand \a #1 \infty log sum( sin
-    η ² ₀ √ ½ ̂ Õ ‖ ℝ é 数 \ @ ^* _{ ^{ {}""".split()  # noqa: SIM905
+PIECES = r"""
+    x y T e d mk eps 1 2 0 10 2.5 1e-3 9^9 + - * / ^ _ ( ) [ ] { } \{ \} | \| , . ' = < \le \in $ \\ & %
+    ! ~ \frac \sqrt \log \exp \min \max \sum \prod \sum_{t=1}^T \left( \right) \cdot \wedge \vee \eta
+    \hat \mathrm \rm \over \lfloor \rfloor \langle \rangle \top \tilde O \lesssim \text{and} \def
+    \newcommand \a #1 \infty log sum( sin η ² ₀ √ ½ ̂ Õ ‖ ℝ é 数 \ @ ^* _{ ^{ {}
+""".split()  # noqa: SIM905
 
 
 def scrambled(rng):

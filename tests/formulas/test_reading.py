@@ -5,8 +5,16 @@ from sympy import Abs, Function, Max, Min, Rational, Sum, ceiling, cos, exp, log
 
 from ldbounds.errors import InputError
 from ldbounds.formulas import (
-    canonical_name, parse, read, read_conditions, read_macros, symbol, to_latex, to_text, with_schedule,
-)  # fmt: skip
+    canonical_name,
+    parse,
+    read,
+    read_conditions,
+    read_macros,
+    symbol,
+    to_latex,
+    to_text,
+    with_schedule,
+)
 
 a, b, c, d, k, m, n, p, t, x, y, L, T, eta, eps = map(symbol, "a b c d k m n p t x y L T eta eps".split())  # noqa: SIM905
 VECTORS = {"sum": 1, "dot": 2, "norm": 1}
@@ -31,6 +39,7 @@ VECTORS = {"sum": 1, "dot": 2, "norm": 1}
         (r"\sin^2x + \cos 2\pi x", sin(x) ** 2 + cos(2 * pi * x)),
         (r"\left|a-|b|\right| + |a||b|", Abs(a - Abs(b)) + Abs(a) * Abs(b)),
         (r"ab \wedge \Bigl\lceil \frac1L \Bigr\rceil", Min(a * b, ceiling(1 / L))),
+        (r"\sqrt{\smash[b]{d}}", sqrt(d)),
         (r"(x-1)_+", Max(x - 1, 0)),
         (r"\sigma^2_k + {\lambda^*}^3", symbol(r"\sigma_k") ** 2 + symbol(r"\lambda^\star") ** 3),
         (r"e^{(x)} + e^xy", exp(x) + exp(x) * y),
@@ -93,6 +102,7 @@ def test_ambiguity_is_refused_with_readings_that_paste_back(text, readings):
         ("x/(y - y)", "is zero"),
         ("x + log(-1)", "negative number"),
         ("9^9^9^9", "too large"),
+        ("1e2000*1e2000*1e2000*x", "too large"),
         ("(2*x)^(10^9)", "too large"),
         ("exp(10^9*log(9) + x)", "too large"),
         ("(" * 10000 + "x" + ")" * 10000, "nested deeper"),
@@ -176,6 +186,11 @@ def test_macros_expand_as_in_tex():
     text = r"\sqrt\cond + \frac\cond\step + \pw{x} + \pw[3]y + \inv a\step b + \mx(a, b) + \up*{c}"
     expected = sqrt(L / m) + L / m / eta + x**2 + y**3 + eta * b / a + Max(a, b) + ceiling(c)
     assert read(text, macros=macros) == expected
+
+
+def test_let_copies_the_meaning_of_the_moment():
+    macros = read_macros(r"\let\old\phi \let\phi\varphi \let\varphi\old")
+    assert read(r"\phi/\varphi", macros=macros) == symbol("varphi") / symbol("phi")
 
 
 def test_vector_notation():

@@ -74,6 +74,12 @@ def test_a_symbol_defined_in_two_ways_stays_with_each_claim(tmp_path):
     assert [conditions(claim) for claim in paper.claims.values()] == [["c = L"], ["c = 2*L"]]
 
 
+def test_a_displayed_condition_is_not_taken_for_the_conclusion(tmp_path):
+    _, paper = drafted(tmp_path, r"\begin{lemma} Each \[ r \le 2L \] provided \[ h \le 1/L \] \end{lemma}")
+    assert paper.claims["lemma1"].bound == read("2*L")
+    assert conditions(paper.claims["lemma1"]) == ["h <= 1/L"]
+
+
 def test_follows_inputs_within_the_folder_only(tmp_path):
     folder = tmp_path / "paper"
     folder.mkdir()
