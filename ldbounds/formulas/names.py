@@ -6,6 +6,8 @@ So `\tilde L_{c}^*` is `L_tilde_c_star`.
 
 import re
 
+from ldbounds.formulas.vocabulary import FUNCTIONS
+
 GREEK = {
     "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ϵ": "epsilon", "ζ": "zeta", "η": "eta",
     "θ": "theta", "ϑ": "vartheta", "ι": "iota", "κ": "kappa", "ϰ": "varkappa", "λ": "lambda", "μ": "mu",
@@ -51,7 +53,7 @@ def name_latex(name: str) -> str:
     # W0 is set like W_0; the empty group keeps the two apart when they are read back.
     if not parts and (glued := re.fullmatch(r"([A-Za-z]+)(\d+|max|min)", base)) and _is_letter(glued[1]):
         return f"{_word_latex(glued[1])}{{}}_{{{_subscript_latex(glued[2])}}}"
-    latex = rf"\mathit{{{name}}}" if name in ("e", "pi") else _word_latex(base)
+    latex = rf"\mathit{{{base}}}" if name in ("e", "pi") or base in FUNCTIONS else _word_latex(base)
     while parts and parts[0] in _ACCENT_COMMANDS:
         latex = rf"\{_ACCENT_COMMANDS[parts.pop(0)]}{{{latex}}}"
     above = ""

@@ -165,7 +165,7 @@ class SymbolReader(Cursor):
         return spelling
 
     def _scripts(self, spelling: Spelling) -> None:
-        while spelling.name not in FUNCTIONS:
+        while spelling.name not in FUNCTIONS or spelling.font == r"\mathit":
             if self.accept("'"):
                 spelling.above.append("prime")
             elif self.accept("_"):

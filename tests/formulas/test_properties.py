@@ -72,7 +72,7 @@ def test_what_is_printed_reads_back(seed):
 
 
 @pytest.mark.parametrize(
-    "spelling", [*SPELLINGS, r"\mathcal L_0^*", r"\hat{L_c}", r"\bar x_k", r"D_{\mathcal X}"]
+    "spelling", [*SPELLINGS, r"\mathcal L_0^*", r"\hat{L_c}", r"\bar x_k", r"D_{\mathcal X}", "max_iter"]
 )
 def test_a_name_is_the_same_alone_and_in_a_formula(spelling):
     assert read(f"2*{spelling}") == 2 * symbol(spelling) == 2 * read(to_latex(symbol(spelling)))
