@@ -3,6 +3,7 @@
 The peer is given E_pi F exactly, so it only has to estimate E_mu F. It averages over time, with and without
 control variates. Its time to a standard error of 1% is scaled from a shorter run, leaves out compilation and
 burn-in, and is divided by the number of cores. ldbounds starts from the formula, with no cache.
+All times are CPU times.
 """
 
 import math
@@ -66,10 +67,10 @@ def transfer_operator(beta, eta):
     """I2, E_pi F and the median seconds. Each repeat shifts F by a constant, so that nothing is cached."""
     times = []
     for repeat in reversed(range(7)):
-        start = time.perf_counter()
+        start = time.process_time()
         well = objective(f"x^2/2 + 2*exp(-x^2) + x/5 + {repeat * (beta + eta):.6f}")
         i2 = exact.chain(well, beta, eta).discretisation_error
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     terms = exact.decompose(well, beta=beta, eta=eta, steps=0)
     return i2, terms.I3.value + terms.F_min.value, statistics.median(times)
 

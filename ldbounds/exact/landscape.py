@@ -146,25 +146,28 @@ def unstable(eta: float, curvature: float) -> InputError:
 
 
 def require_stable(objective: Objective, eta: float) -> None:
-    """Refuse a step at which x - eta grad F(x) moves outwards from far away."""
-    curvature = _far_curvature(objective)
-    if curvature == math.inf:
+    """Refuse a step at which x - eta grad F(x), from far away, bounces from side to side ever farther."""
+    sides = _far_curvatures(objective)
+    if sides is None:
         raise InputError(
             f"GLD is unstable on {objective.text} at every step size: the gradient grows faster than "
             "linearly, so the chain escapes in the end and has no stationary law. Use an objective that "
             "grows at most quadratically, or `ldbounds simulate` for a finite run."
         )
-    if eta * curvature >= 2 * (1 - 4 * EPSILON):
-        raise unstable(eta, curvature)
+    with np.errstate(over="ignore"):
+        grows = np.maximum(eta * sides - 1, 0).prod(axis=0) >= 1 - 16 * EPSILON
+    if grows.any():
+        # Two bounces stop growing at eta = 1/a + 1/b, which is 2 over the harmonic mean of the curvatures.
+        raise unstable(eta, float((2 / (1 / sides[:, grows]).sum(axis=0)).max()))
 
 
 @lru_cache(maxsize=256)
 @np.errstate(all="ignore")
-def _far_curvature(objective: Objective) -> float:
-    """The factor |grad F|/|x| along an orbit that bounces from side to side far away, by power iteration."""
+def _far_curvatures(objective: Objective) -> np.ndarray | None:
+    """|grad F|/|x| on the two sides of a few far orbits, by power iteration. None if it grows on both."""
     starts = np.random.default_rng(0).standard_normal((4, objective.dimension))
     rounds = 8 if objective.dimension == 1 else 40
-    factors: list[float] = []
+    found: list[np.ndarray] = []
     for radius in (1e60, 1e30, 1e15, 1e8, 1e4, 300, 20, 4):
         points, logs = starts, []
         for turn in range(rounds):
@@ -173,7 +176,8 @@ def _far_curvature(objective: Objective) -> float:
             logs.append(np.log(np.hypot.reduce(points, axis=1, initial=0)))
             points = np.where(np.isfinite(logs[-1])[:, None], points / np.exp(logs[-1])[:, None], starts)
         if np.max(logs) < math.inf:
-            factors.append(float(np.exp(np.mean(logs[rounds // 2 :], axis=0).max())))
-        if len(factors) == 2:
-            return math.inf if factors[0] > 1.9 * factors[1] and factors[0] > 1e-12 else factors[0]
-    return math.inf
+            found.append(np.exp(np.reshape(logs[rounds // 2 :], (-1, 2, len(starts))).mean(axis=0)))
+        if len(found) == 2:
+            outer, inner = (sides.min(axis=0).max() for sides in found)
+            return None if outer > max(1.9 * inner, 1e-12) else found[0]
+    return None

@@ -86,8 +86,18 @@ class Sampler:
                     return False
         return True
 
+    def _require_light_tails(self) -> None:
+        """If the pull inwards fades with distance, ensembles agree long before they have filled the tails."""
+        dimension, scattered = self._objective.dimension, np.array(self._starts[2:])
+        axes = np.linalg.norm(scattered[0]) * np.eye(min(dimension, 100), dimension)
+        points = np.concatenate([scattered, axes, -axes])
+        near, far = ((self._objective.gradient(scale * points) * points).sum(axis=1) for scale in (1e3, 1e6))
+        if (far < 0.1 * np.abs(near)).any():
+            raise Unavailable("not mixed: F grows more slowly than |x|, so Monte Carlo misses the tails")
+
     def _burn_in(self, method: Algorithm, eta: float) -> int:
         """Four times the steps after which the ensembles agree, so that what the test cannot see decays."""
+        self._require_light_tails()
         doublings = int(math.log2(max(self._chain_steps / (_PILOT_CHAINS * 8 * 16), 1)))
         if (method, eta) not in self._settled:
             horizons = (16 * 2**power for power in range(doublings + 1))

@@ -77,3 +77,10 @@ def test_a_chain_that_has_not_mixed_does_not_pass_for_stationary(tilt):
         steps=200,
     )
     assert abs(result.total.value - truth.total.value) <= result.total.error < 0.01
+
+
+def test_heavy_tails_do_not_pass_for_stationary():
+    """Here pi is Cauchy's law, with E F = log 2. Any run that can be afforded falls short of it."""
+    result = exact.decompose("log(1 + x^2)/2", beta=2, eta=0.05, steps=100, effort=0.02)
+    assert result.I3.value == pytest.approx(0.6931471805599453, abs=1e-11)
+    assert result.I2 is None and "not mixed" in result.reasons["I2"]

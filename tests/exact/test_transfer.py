@@ -11,6 +11,7 @@ from ldbounds.errors import InputError
 from ldbounds.exact.banded import BandedChain
 from ldbounds.exact.extrapolated import ExtrapolatedChain
 from ldbounds.exact.krylov import deviations, equilibrium
+from ldbounds.exact.landscape import require_stable
 from ldbounds.exact.transfer import GridChain
 from ldbounds.objectives import objective
 
@@ -220,3 +221,10 @@ def test_a_step_too_small_for_a_grid():
     assert result.I1.value == pytest.approx(
         exact.chain(WELL, 4, 1e-4).mixing_error(1, [20_000])[0].value, abs=1e-4
     )
+
+
+def test_a_wall_on_one_side_is_stable_unless_the_other_side_throws_back():
+    wall = objective("exp(x) + x^2")
+    require_stable(wall, 0.4)
+    with pytest.raises(InputError, match="unstable at eta"):
+        require_stable(wall, 0.6)
