@@ -1,7 +1,7 @@
 """Exact algebra on sums with negative terms, where orders alone cannot see what cancels."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -135,17 +135,26 @@ def saturation(difference: Difference) -> tuple[Expr, Expr] | None:
     return None
 
 
-def near_zero(difference: Difference, tuned: Sequence[Symbol], slack: Symbol) -> tuple[Symbol, Expr] | None:
-    """A tuned symbol, and its value at which the difference is about `slack` times its positive part."""
+def grouped(difference: Difference, is_given: Callable[[Expr, Expr], bool]) -> list[Expr] | None:
+    """A longer difference as a sum of terms and of pairs a - b, each with b <= a given; if it is one."""
+    rest, pairs = list(difference.plus), []
+    for low in difference.minus:
+        high = next((term for term in rest if is_given(low, term)), None)
+        if high is None:
+            return None
+        rest.remove(high)
+        pairs.append(high - low)
+    return rest + pairs if len(rest + pairs) > 1 else None
+
+
+def roots(difference: Difference, tuned: Sequence[Symbol], slack: Symbol) -> Iterator[tuple[Symbol, Expr]]:
+    """Tuned symbols, each with a value at which the difference is about `slack` times its positive part."""
+    sides = (-1, difference.minus, difference.plus), (1, difference.plus, difference.minus)
     for symbol in tuned:
-        for sign, side, other in (
-            (-1, difference.minus, difference.plus),
-            (1, difference.plus, difference.minus),
-        ):
+        for sign, side, other in sides:
             if not any(term.has(symbol) for term in other) and (found := _isolated(symbol, side)):
                 coefficient, power, rest = found
-                return symbol, ((Add(*other) - rest) / coefficient * (1 + sign * slack)) ** (1 / power)
-    return None
+                yield symbol, ((Add(*other) - rest) / coefficient * (1 + sign * slack)) ** (1 / power)
 
 
 def _isolated(symbol: Symbol, terms: Iterable[Expr]) -> tuple[Expr, Expr, Expr] | None:

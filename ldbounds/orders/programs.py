@@ -12,7 +12,7 @@ from ldbounds.errors import InputError
 from ldbounds.formulas import Condition, to_text
 from ldbounds.orders.branches import Branch, Order, Role, Row, Term, check_count, required, single
 from ldbounds.orders.cases import Case
-from ldbounds.orders.differences import cancelled, is_difference, near_zero
+from ldbounds.orders.differences import Difference, cancelled, is_difference, roots
 from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided
 from ldbounds.orders.premises import Premises
 from ldbounds.orders.problem import Problem
@@ -62,6 +62,7 @@ def programs(problem: Problem, scale: Scale, premises: Premises) -> list[Program
     for case in pending:
         reducer = Reducer(scale, premises, (*case.problem.tune, COST.base))
         reducer.slacks = {reducer.tuned[slack] for slack in case.slacks}
+        reducer.is_one_case = case is not pending[0]
         parts = list(_requirements(case, reducer))
         check_count(parts)
         for choice in choices(*parts):
@@ -81,13 +82,22 @@ def _vanishing_cases(case: Case, reducer: Reducer) -> Iterator[Case]:
     """For each difference that gains from being small, the case in which it is 0, or else nearly 0."""
     for parts, expr in list(reducer.vanishing.items()):
         slack = Dummy("slack")
-        found = near_zero(parts, [name for name in case.problem.tune if name not in case.slacks], slack)
-        if found is None:
+        found = roots(parts, [name for name in case.problem.tune if name not in case.slacks], slack)
+        limits = ((name, value, value.xreplace({slack: sympy.S.Zero})) for name, value in found)
+        root = next((root for root in limits if _is_positive(root[2], expr, reducer)), None)
+        if root is None:
             raise Undecided(expr, "may vanish, and cannot be solved for a tuned symbol")
-        name, value = found
-        exact = case.substituted(name, value.xreplace({slack: sympy.S.Zero}), zero=expr)
+        name, value, limit = root
+        exact = case.substituted(name, limit, zero=expr)
         allowed = (_condition_rows(reducer, now, given, touched=True) for now, given in exact.conditions)
         yield exact if exact.problem.is_defined and all(allowed) else case.substituted(name, value)
+
+
+def _is_positive(value: Expr, source: Expr, reducer: Reducer) -> bool:
+    """Whether each difference in `value` is surely positive. A constant one is if `source` relies on it."""
+    relied_on = {part for part in source.atoms(Add) if reducer.is_constant(part)}
+    differences = map(Difference.as_written, value.atoms(Add) - relied_on)
+    return all(reducer.negligible(parts.minus, parts.plus) for parts in differences)
 
 
 def _requirements(case: Case, reducer: Reducer) -> Iterator[list[Rows]]:
@@ -179,12 +189,14 @@ def _exponential_rows(
     rising = algebra.largest(reducer.order(x) for x in growth)
     tuned = any(factor.is_tuned for factor in factors)
     options: Order = []
-    if tuned or not decay or all(map(scale.vanishes, factors)):
+    negligible = all(map(scale.vanishes, factors))
+    splits = tuned or (reducer.is_one_case and not any(scale.bounded(factor**-1) for factor in factors))
+    if splits or negligible or not decay:
         rows = [Row(factor, role, source) for factor in factors]
         options += algebra.product([single(ONE, rows), required(rising, Role.GROWTH, source, factors[0])])
-    if decay and (tuned or not options):
+    if decay and not negligible:
         falling = algebra.least(reducer.order(y, -1) for y in decay)
-        logs = algebra.largest(single(log) for log in _log_of_start(reducer, factors, tuned, source))
+        logs = algebra.largest(single(log) for log in _log_of_start(reducer, factors, splits, source))
         needs = [(logs, Role.MARGIN), (rising, Role.GROWTH if tuned else Role.MARGIN)]
         options += algebra.product(
             required(algebra.product([need, falling]), kind, source, factors[0]) for need, kind in needs
@@ -192,13 +204,18 @@ def _exponential_rows(
     return [option.rows for option in options]
 
 
-def _log_of_start(reducer: Reducer, factors: Sequence[Monomial], tuned: bool, source: Expr) -> list[Monomial]:
-    """The order of log(2 + A), where A is the ratio of a decaying term's starting value to the target."""
-    if not tuned:
+def _log_of_start(
+    reducer: Reducer, factors: Sequence[Monomial], splits: bool, source: Expr
+) -> list[Monomial]:
+    """The order of log(2 + A), where A is the ratio of a decaying term's starting value to the target.
+
+    Unless the problem `splits` off the case in which A is below 1, A is assumed not to be.
+    """
+    if not any(factor.is_tuned for factor in factors):
         scale = reducer.scale
         steep = [f.part(lambda atom, power: atom.kind in EXPONENTIALS and power > 0) for f in factors]
         rests = [factor / part for factor, part in zip(factors, steep, strict=True)]
-        if not any(scale.bounded(rest**-1) for rest in rests):
+        if not splits and not any(scale.bounded(rest**-1) for rest in rests):
             reducer.premises.tight.append(rests[0] ** -1)
             reducer.premises.state(
                 f"{to_text(rests[0].expr)} is at least 1, so that {to_text(source)} starts above the target "

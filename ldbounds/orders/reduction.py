@@ -20,6 +20,7 @@ from ldbounds.orders.differences import (
     Difference,
     cancelled,
     complement,
+    grouped,
     is_difference,
     saturation,
 )
@@ -49,6 +50,8 @@ class Reducer:
         """The differences that a tuning may bring near 0, to its gain."""
         self.rates: list[Expr] = []
         """The x of each (1 - x)^K."""
+        self.is_one_case = False
+        """Whether this is one case of several, so that it must not restrict the parameters."""
         self.absorbing = False
         """Whether exp(O(x)) may hide whatever constant is needed, as it may in a claimed upper bound."""
         self._known: dict[tuple[Expr, Power, bool], Order] = {}
@@ -146,12 +149,14 @@ class Reducer:
             return self.at_most(low, high, Role.GIVEN, source)
         order = self.ratio(low, high)
         if not any(all(self.scale.bounded(term.monomial) for term in branch.terms) for branch in order):
+            if self.is_one_case:
+                return required(order, Role.GIVEN, source)
             if not all(map(self.scale.restrict, plain_terms(order, source))):
                 raise Undecided(source, f"needs {to_text(low)} <= {to_text(high)}, which fails in the limit")
             self.premises.at_most(low, high, source)
         return single()
 
-    def _negligible(self, small: Sequence[Expr], large: Sequence[Expr]) -> bool:
+    def negligible(self, small: Sequence[Expr], large: Sequence[Expr]) -> bool:
         """Whether each of `small` is eventually less than any fixed share of one of `large`."""
 
         def vanishes(term: Term) -> bool:
@@ -174,15 +179,15 @@ class Reducer:
             return False
         parts = Difference.as_written(expr)
         given = self.premises.is_given(Add(*parts.minus), Add(*parts.plus))
-        return not given and not self._negligible(parts.minus, parts.plus)
+        return not given and not self.negligible(parts.minus, parts.plus)
 
     def _difference(self, expr: Expr, power: Power, signed: bool) -> Order:
         """A sum with negative terms: one that cannot be negative if `signed`, or else its absolute value."""
         parts = cancelled(expr, self.is_constant)
         written = Difference.as_written(expr)
-        if not parts.sure and self._negligible(written.minus, written.plus):
+        if not parts.sure and self.negligible(written.minus, written.plus):
             parts = written
-        if not signed and self._negligible(parts.plus, parts.minus):
+        if not signed and self.negligible(parts.plus, parts.minus):
             parts = Difference(parts.minus, parts.plus, parts.denominator)
         if not parts.plus:
             raise Undecided(expr, "is not positive, and only positive quantities have an order")
@@ -192,14 +197,14 @@ class Reducer:
             return self.algebra.product([self.order(whole / parts.denominator, power), share])
         plus, minus = Add(*parts.plus), Add(*parts.minus)
         size = self._sum(parts.plus, power)
-        if self._negligible(parts.minus, parts.plus):
+        if self.negligible(parts.minus, parts.plus):
             factors = [size]
+        elif signed and (groups := grouped(parts, self.premises.is_given)):
+            factors = [self._sum(groups, power)]
         elif not self.is_tuned(plus - minus):
             if not signed:
                 raise Undecided(expr, "has a sign that is not known")
-            self._presume(minus, plus, expr)
-            gap = Atom(Kind.GAP, 1 - minus / plus, -sympy.S.One, tuple(self._gap_terms(minus / plus)))
-            factors = [size, single(self.scale.include(gap) ** -power)]
+            factors = [size, self._gap(minus, plus, power, expr)]
         elif power > 0:
             self.vanishing[parts] = expr
             if signed:
@@ -213,9 +218,13 @@ class Reducer:
             factors = [self.algebra.least(map(self.algebra.product, options))]
         return self.algebra.product([*factors, self.order(parts.denominator, -power)])
 
-    def _gap_terms(self, share: Expr) -> list[Monomial]:
-        """Monomials whose sum bounds x, so that 1 - x is of order 1 wherever they all tend to 0."""
-        return [term.monomial for term in self.order(share)[0].terms]
+    def _gap(self, low: Expr, high: Expr, power: Power, source: Expr) -> Order:
+        """(1 - low/high)^power, for parameters. It stays a factor if low <= high on the whole domain."""
+        presumed = self._presume(low, high, source)
+        if any(branch.rows for branch in presumed):
+            return presumed if power > 0 else self.at_most(low, high, Role.MARGIN, source)
+        sizes = tuple(term.monomial for term in self.order(low / high)[0].terms)
+        return single(self.scale.include(Atom(Kind.GAP, 1 - low / high, -sympy.S.One, sizes)) ** -power)
 
     def _below_one(self, base: Expr) -> bool | None:
         """Whether base < 1 or base > 1, if either is known."""

@@ -91,6 +91,7 @@ WORKED = {
     (MINIBATCH, "K,B", "K*B", "n", "eps", "B=n"): "n/eps",
     ("sqrt(1/B - 1/n) + 1/K", "K,B", "K*B", "n", "eps", "1<=B<=n"): "min(n, 1/eps^2)/eps",
     ("sqrt((1 - B/n)/B) + 1/K", "K,B", "K*B", "n", "eps", "1<=B<=n"): "min(n, 1/eps^2)/eps",
+    ("1/K + h + 1/B - 1/n", "h,K,B", "K*B", "n", "eps", "1<=B<=n"): "min(n, 1/eps)/eps",
     ("eps/2 + 1/K", "K", "K"): "1/eps",
     ("(1/(a*h*(1-2*L*h)*m) + 2*L*h/(1-2*L*h))^s", "h,m,s", "s*(n+m)", "n,L", "eps,a", "h=1/(10*L)"):
         "(n + L/a)*log(1/eps)",
@@ -136,6 +137,15 @@ def test_a_floor_in_part_of_the_domain(floor, unreachable):
     assert solve(f"1/K + {floor}", "K", "K", "n", "eps,mu").to_json()["unreachable"] == [unreachable]
 
 
+def test_the_full_batch_assumes_nothing_of_the_parameters():
+    """B <= m need not hold at B = n; and at B = n the decaying term may start below the target."""
+    capped = solve(f"{MINIBATCH} + 1/(K*(1 - B/m))", "K,B", "K*B", "n,m", "eps", "1<=B<=n")
+    assert abs(drift(to_text(capped.cost), "1/eps^2", {"n": 3, "m": 2, "eps": -1})) < 0.3
+    assert capped.assumes == ()
+    early = solve("exp(-K*h)/B + sqrt(n - B) + h", "h,K,B", "K*B", "n", "eps", "1<=B<=n;K>=1")
+    assert abs(drift(to_text(early.cost), "n", {"n": 2, "eps": -1})) < 0.3
+
+
 def test_regimes_give_boundary_tuning_and_binding_condition():
     free, limited = solve("(1-g*mu)^K + g*s/mu", "g,K", "K", "L,s", "eps,mu", "g<=1/(2*L)").regimes
     assert [condition.text for condition in free.conditions] == ["L ≲ s/(mu*eps)"]
@@ -157,6 +167,8 @@ def test_regimes_give_boundary_tuning_and_binding_condition():
         # In order h = eps will do, but the two terms add up to at least 2*eps.
         (("h + eps^2/h + 1/K", "h,K", "K"), "eps^2/h"),
         ((MINIBATCH, "K,B", "K*B", "n", "eps", "1<=B<=c*n"), "B <= c*n"),
+        # No positive h or K makes this vanish unless B > n, which is not ruled out.
+        (("1/K + h + 1/B - 1/n", "h,K,B", "K*B", "n"), "may vanish"),
         (("eps + 1/K", "K", "K"), "eps"),
         (("(-1/2)^K + 1/K", "K", "K"), "-1/2"),
         (("rho^d + 1/K", "K", "K", "d"), "rho"),
