@@ -9,7 +9,7 @@ from ldbounds.cli import options, reviewing
 
 def command(
     paper: options.Paper,
-    claim: Annotated[str | None, typer.Argument(metavar="[CLAIM]", help="By default, every claim.")] = None,
+    claim: Annotated[str | None, typer.Argument(metavar="CLAIM", help="By default, every claim.")] = None,
     as_printed: reviewing.AsPrinted = False,
     wide: Annotated[bool, typer.Option("--wide", help="Break formulas for a page of one column.")] = False,
     as_json: options.Json = False,

@@ -12,7 +12,7 @@ def command(
     papers: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PAPER]...", help="Built-in names or paths. By default, every built-in paper."
+            metavar="PAPER", help="Built-in names or paths. By default, every built-in paper."
         ),
     ] = None,
     output: Annotated[
