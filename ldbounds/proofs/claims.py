@@ -102,6 +102,7 @@ def quantity(setting: Setting, claim: Claim, algorithm: Algorithm | None) -> Exp
 
     known = {
         "error": value(last) - t.MINIMUM,
+        "previous-error": value(setting.iterate_of(algorithm, steps - 1)) - t.MINIMUM,
         "average-error": value(average) - t.MINIMUM,
         "distance": t.Mean(t.square(last - t.MINIMISER)),
         "average-distance": t.Mean(t.square(average - t.MINIMISER)),

@@ -87,7 +87,7 @@ def _sizes(setting: Setting, goal: Statement, grounds: Grounds) -> Iterator[dict
 
 def _search(world: World, goal: Statement, grounds: Grounds) -> CounterModel | None:
     setting, step = world.setting, world.sizes.get(t.STEP, 0)
-    world.look_ahead([goal, *grounds.statements])
+    world.look_ahead(goal, grounds.statements)
     cases = list(world.cases(goal, [step]))
     sides = [
         (r.op, world.value(r.left, path), world.value(r.right, path))

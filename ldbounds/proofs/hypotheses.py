@@ -79,9 +79,8 @@ def stated(setting: Setting, name: str) -> list[Statement]:
                 at_most(f.remainder, constant(SMOOTHNESS[name]) * distance / 2) for f in (WHOLE, ANY_PART)
             ]
         case "coordinate-smooth":
-            return [
-                at_most(WHOLE.remainder, constant(SMOOTHNESS[name]) * distance / 2, _along_one_coordinate())
-            ]
+            highs = [constant(SMOOTHNESS[name])] + [t.Curvature(t.COORDINATE)] * setting.is_weighted
+            return [at_most(WHOLE.remainder, high * distance / 2, _along_one_coordinate()) for high in highs]
         case "convex":
             return [at_most(0, WHOLE.remainder)]
         case "convex-components":
@@ -139,6 +138,8 @@ def between_constants(setting: Setting) -> Iterator[Statement]:
             yield from (
                 at_most(constant(low), constant(high)) for key, high in SMOOTHNESS.items() if key in has
             )
+    if setting.is_weighted:
+        yield at_most(constant("strong-convexity"), constant("mean-coordinate-smoothness"))
     if setting.algorithm and setting.drawn is not None and not setting.algorithm.replacement:
         yield at_most(setting.batch, setting.count(setting.drawn))
     for variable in setting.paper.variables.values():

@@ -67,7 +67,7 @@ class Known:
             if base is None and not parts[1].is_Rational and self.holds("<=", parts[0]):
                 return self.holds("<", parts[0])
             return False if base is None and parts[1].is_Integer and parts[1] % 2 == 0 else base
-        if kind is t.Exp or (kind is t.Entry and parts[0] == t.STEP_SIZE):
+        if kind in (t.Exp, t.Curvature) or (kind is t.Entry and parts[0] == t.STEP_SIZE):
             return True
         if kind in (t.Root, t.Absolute):
             return bool(self.sign(parts[0]))

@@ -71,6 +71,8 @@ def geometry(written: Sequence[Expr]) -> Iterator[Statement]:
     yield from (at_most(0, square(a + sign * b)) for a, b in combinations(vectors, 2) for sign in (1, -1))
     yield from (at_most(n, Add(*map(t.Norm, n.args[0].args))) for n in norms if n.args[0].is_Add)
     pairs = [term.args for term in products if term.args[0] != term.args[1]]
+    pairs += [(unit, norm.args[0]) for unit in _of(written, t.Unit) for norm in norms]
+    pairs += [(unit, p.args[0]) for unit in _of(written, t.Unit) for p in products if p.args[0] == p.args[1]]
     for a, b in dict.fromkeys([*pairs, *combinations((norm.args[0] for norm in norms), 2)]):
         yield at_most(t.Inner(a, b) ** 2, square(a) * square(b))
         for sign in (1, -1) if norms else ():

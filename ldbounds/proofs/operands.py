@@ -30,12 +30,20 @@ class TermParser(Parser):
         self.letters, self.setting = letters, letters.setting
         self.table: list[Expr] = []
         self.bound: dict[str, Expr] = {}
+        self.summed: set[str] = set()  # every letter that has been bound
         self.kinds: dict[Expr, Expr] = {}  # the bound variables that are components or coordinates
         self.free: dict[Expr, str] = {}  # the letter of the free step, component and coordinate
 
     def read(self, part: Callable[[], Node]) -> Expr:
         token = self.token
         return self._term(part(), token)
+
+    def step(self) -> Expr:
+        """The script that comes next, which counts steps."""
+        token, step = self.token, self.read(self.argument)
+        if any(map(t.is_vector, t.subterms(step))):
+            raise self.error("a step is a whole number, not a vector or a value at one.", token)
+        return step
 
     def _node(self, term: Expr) -> Node:
         self.table.append(term)
@@ -110,14 +118,16 @@ class TermParser(Parser):
             return self._node(whole)
         self.position, self.tokens = position, tokens
         letter = self._letter()
+        if letter in letters.indexed and self.accept("_"):
+            return self._node(letters.indexed[letter](self.step()))
         if letter in ("E", "E_bb"):
             return self._node(self.expectation())
         if letter in letters.objective:
             return self._node(self._applied(t.Value, t.PartValue))
         if letter == "e":
             return self._node(t.Unit(self._index(t.COORDINATES)) if self.token.text == "_" else t.Exp(1))
-        if letter in letters.indexed and self.accept("_"):
-            return self._node(letters.indexed[letter](self.read(self.argument)))
+        if letter == "L" and self.setting.is_weighted and self.token.text == "_":
+            return self._node(t.Curvature(self._index(t.COORDINATES)))
         if (
             letter in letters.algorithms
             and self.token.text == "^"
@@ -143,7 +153,7 @@ class TermParser(Parser):
             return None
         self.take()
         if inside not in (["mu"], ["pi"]):
-            return self.letters.indexed[letter](self.read(self.argument))
+            return self.letters.indexed[letter](self.step())
         self.position += len(script)
         return t.GIBBS if inside == ["pi"] else self.setting.stationary(self.letters.algorithms[letter])
 
@@ -165,8 +175,8 @@ class TermParser(Parser):
         if braced and self.accept("_"):
             if self.setting.drawn != kind or self.setting.batch != 1:
                 what = "component" if kind == t.COMPONENTS else "coordinate"
-                raise self.error(f"the claim's algorithm does not draw one {what} uniformly. Use g_t.", token)
-            index = t.Draw(self.read(self.argument))
+                raise self.error(f"the claim's algorithm does not draw one {what} at a time. Use g_t.", token)
+            index = t.Draw(self.step())
         elif letter not in self.bound:
             index = self._free(t.COMPONENT if kind == t.COMPONENTS else t.COORDINATE, letter, token)
         elif self.kinds.setdefault(index := self.bound[letter], kind) != kind:

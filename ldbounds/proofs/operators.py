@@ -178,7 +178,8 @@ def _average(algebra: "Algebra", step: Expr, monomial: Expr) -> Expr | None:
     count, size, i, j = setting.count(setting.drawn), setting.batch, Dummy(), Dummy()
     if size == 1:
         body = t.substitute(monomial, {t.Draw(step): i}, skip=(t.Mean, t.Given))
-        return t.over(t.Over(i, setting.drawn, body), count) if is_settled(algebra, body, step) else None
+        mean = t.over(t.Over(i, setting.drawn, setting.odds(i) * body), count)
+        return mean if is_settled(algebra, body, step) else None
     batches, refill, rest = _slots(monomial, lambda atom: atom.func is t.Batch and atom.args[1] == step)
     if len(batches) > 2 or not all(
         is_settled(algebra, p, step) for p in (rest, *(b.args[2] for b in batches))
@@ -192,6 +193,8 @@ def _average(algebra: "Algebra", step: Expr, monomial: Expr) -> Expr | None:
     pairs = refill(*(t.Over(k, setting.drawn, opened(b, k)) for k, b in zip((i, j), batches, strict=True)))
     if setting.algorithm and setting.algorithm.replacement:
         return t.over(size * diagonal, count) + t.over(size * (size - 1) * pairs, count**2)
+    if algebra.defined(pairs - diagonal) == 0:
+        return t.over(size * diagonal, count)
     if not algebra.known.holds("<", count - 1):
         return None
     return t.over(size * diagonal, count) + t.over(
@@ -210,6 +213,8 @@ def _over(algebra: "Algebra", variable: Expr, monomial: Expr) -> Expr:
         ]
         if len(others) + parts.count(unit) == 2 and not any(variable in t.subterms(side) for side in others):
             return algebra.inner(*others) if len(others) == 2 else others[0]
+    if monomial == t.Curvature(variable):
+        return algebra.setting.count(kind) * algebra.setting.constant("mean-coordinate-smoothness")
     if algebra.finite_sum and monomial.func in (t.PartValue, t.PartGradient):
         index, point = monomial.args
         if index == variable and variable not in t.subterms(point):

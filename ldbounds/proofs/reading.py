@@ -52,11 +52,17 @@ class LineParser(TermParser):
                 )
             latex = self.source[start : self.previous.end].replace("\\\\", " ").replace("&", "")
             found.append(Side(sign, term, " ".join(latex.split())))
+        if clash := set(self.free.values()) & self.summed:
+            raise self.error(
+                f"{min(clash)} is used inside a sum and outside it. Add brackets, or use two letters.",
+                self.tokens[0],
+            )
         return found
 
     @contextmanager
     def _binding(self, letter: str) -> Iterator[Expr]:
         outer, self.bound = self.bound, {**self.bound, letter: Dummy(letter)}
+        self.summed.add(letter)
         yield self.bound[letter]
         self.bound = outer
 
@@ -78,7 +84,7 @@ class LineParser(TermParser):
             if is_draw := script[:2] in ("i_", "j_", "I_", "J_") and self.accept("{"):
                 self._base()
                 self.take()
-            history = self.read(self.argument)
+            history = self.step()
             self.position += is_draw
             body, step = self._expected()
             mean = t.Given(history, body)
@@ -114,7 +120,7 @@ class LineParser(TermParser):
         token, letter = self.token, self._letter()
         if not (letter == "F_cal" or letter in self.letters.algorithms) or not self.accept("_"):
             raise self.error(r"condition on an iterate x_t or on the history \mathcal{F}_t.", token)
-        step = self.read(self.argument)
+        step = self.step()
         if letter == "F_cal":
             return step
         algorithm = self.setting.algorithm
@@ -184,7 +190,7 @@ class LineParser(TermParser):
         elif braced and self.accept(r"\in"):
             if self._letter() not in ("I", "J", "B", "S", "I_cal", "B_cal") or not self.accept("_"):
                 raise self.error(r"write a sum over the batch as \sum_{i \in I_t}.", token)
-            batch = self.read(self.argument)
+            batch = self.step()
         if braced and not self.accept("}"):
             raise self.error("write the range of the index as in _{t=0}^{T-1}.", token)
-        return letter, first, self.read(self.argument) if self.accept("^") else last, batch
+        return letter, first, self.step() if self.accept("^") else last, batch

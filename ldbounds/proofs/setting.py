@@ -87,13 +87,26 @@ class Setting:
 
     @property
     def drawn(self) -> Symbol | None:
-        """What a step draws uniformly at random: COMPONENTS, COORDINATES or nothing."""
+        """What a step draws at random: COMPONENTS, COORDINATES or nothing."""
         if self.algorithm is None or self.algorithm.estimator == "full" or not self.transition:
             return None
         if self.algorithm.estimator != "coordinate":
             return t.COMPONENTS
+        is_uniform = self.algorithm.sampling == "uniform" and not self.algorithm.replacement
+        return t.COORDINATES if is_uniform or self.is_weighted else None
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether coordinate j is drawn in proportion to L_j, which strong convexity makes positive."""
+        has_constants = {"coordinate-smooth", "strongly-convex"} <= set(self.claim.properties)
+        return has_constants and self.batch == 1 and getattr(self.algorithm, "sampling", "") == "lipschitz"
+
+    def odds(self, index: Expr) -> Expr:
+        """The probability of drawing `index`, over that of a uniform draw."""
         return (
-            t.COORDINATES if self.algorithm.sampling == "uniform" and not self.algorithm.replacement else None
+            t.over(t.Curvature(index), self.constant("mean-coordinate-smoothness"))
+            if self.is_weighted
+            else t.ONE
         )
 
     def count(self, kind: Expr) -> Expr:
@@ -122,7 +135,7 @@ class Setting:
             return None
         index = t.Draw(step) if self.batch == 1 else Dummy()
         if self.drawn == t.COORDINATES:
-            term = t.Inner(t.Gradient(point), t.Unit(index)) * t.Unit(index)
+            term = t.Inner(t.Gradient(point), t.Unit(index)) * t.Unit(index) / self.odds(index)
         else:
             term = t.PartGradient(index, point)
             if self.algorithm.estimator == "variance-reduced":

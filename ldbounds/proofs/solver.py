@@ -194,7 +194,7 @@ class Encoder:
         values = [(x, model[x]) for atom, x in self.unknowns.items() if is_parameter(atom)]
         values = [(x, value) for x, value in values if value is not None and z3.is_rational_value(value)]
         solver = _incremental(self.context)
-        solver.set("core.minimize", True)
+        solver.set("arith.nl", False)
         labels = [z3.Bool(f"fact{number}", self.context) for number in range(len(facts))]
         constraints = [*self.problem(known, goal), *self.axioms_for(fact.slack for fact in facts)]
         solver.add(z3.substitute(z3.And(*constraints, *map(z3.Implies, labels, encoded)), *values))

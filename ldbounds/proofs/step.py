@@ -117,7 +117,8 @@ class Step:
     def follows(self) -> bool:
         known = self.known
         # Nothing that is built from the goal is taken to be defined until the goal is shown to be.
-        goals = [Fact(relation.op, self.algebra.normal(relation.slack)) for relation in self.goal.relations]
+        normal = self.algebra.normal
+        goals = [Fact(r.op, normal(r.right) - normal(r.left)) for r in self.goal.relations]
         goals = [goal for goal in goals if not (goal.slack.is_Rational and known.holds(goal.op, goal.slack))]
         if not goals:
             return True

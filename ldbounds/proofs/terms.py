@@ -30,6 +30,7 @@ Value = Function("Value")  # (point)
 PartValue = Function("PartValue")  # (component, point)
 Entry = Function("Entry")  # (name, step): of a sequence that is not random
 Draw = Function("Draw")  # (step): the component or coordinate drawn, where the batch has one
+Curvature = Function("Curvature")  # (coordinate): its own smoothness constant, under Lipschitz sampling
 Power = Function("Power")  # (base, exponent); a quotient is a power -1
 Root = Function("Root")  # (base, degree), in normal forms
 Reciprocal = Function("Reciprocal")  # (sum), in normal forms

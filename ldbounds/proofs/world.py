@@ -22,6 +22,7 @@ MAX_PATHS = 16
 MAX_POINTS = 10
 MAX_TERMS = 128
 MAX_EXPONENT = 200
+MAX_BITS = 4000
 Path = tuple[tuple[int, ...], ...]
 """The batch that each step drew."""
 
@@ -49,7 +50,7 @@ class World:
         self.outcomes: list[tuple[int, ...]] = [(1,), (2,)] if setting.is_random else [(1,)]
         if setting.algorithm and setting.drawn is not None:
             indices, size = self._indices(setting.drawn), self.whole(setting.batch)
-            if size > MAX_PATHS:
+            if size > MAX_PATHS or setting.is_weighted:
                 raise Unrealisable
             with_repeats = setting.algorithm.replacement
             self.outcomes = list(
@@ -57,7 +58,7 @@ class World:
             )
 
     def whole(self, term: Expr) -> int:
-        if not (value := sympy.S(term.xreplace({t.STEP: 0} | self.sizes))).is_Integer:
+        if not (value := sympy.S(term.xreplace(self.sizes))).is_Integer:
             raise Unrealisable
         return int(value)
 
@@ -67,9 +68,12 @@ class World:
             raise Unrealisable
         return range(1, count + 1)
 
-    def look_ahead(self, statements: Iterable[Statement]) -> None:
-        """Make runs long enough for these statements."""
-        self.horizon = max(self._latest(side) for statement in statements for side in statement.sides)
+    def look_ahead(self, goal: Statement, cited: Iterable[Statement]) -> None:
+        """Make runs long enough for the goal, and for the cited facts at each step that it could use."""
+        own = max(map(self._latest, goal.sides))
+        step = self.sizes.get(t.STEP, max(0, self.sizes.get(self.setting.constant("steps"), own + 1) - 1))
+        facts = (statement.replace({t.STEP: sympy.Integer(step)}) for statement in cited)
+        self.horizon = max([own, *(self._latest(side) for fact in facts for side in fact.sides)])
         if self.horizon > MAX_POINTS or not 0 < len(self.outcomes) ** self.horizon <= MAX_PATHS:
             raise Unrealisable
 
@@ -211,6 +215,12 @@ class World:
             raise Unrealisable
         numbers = [sympy.Rational(argument.as_fraction()) for argument in arguments]
         if function is not sympy.log and abs(numbers[-1]) > MAX_EXPONENT:
+            raise Unrealisable
+        if any(
+            max(abs(number.p), number.q).bit_length() * (1 + abs(numbers[-1]) * (function is sympy.Pow))
+            > MAX_BITS
+            for number in numbers
+        ):
             raise Unrealisable
         is_exact = function is sympy.Pow and numbers[1].is_Integer
         value = function(*numbers, evaluate=is_exact)
