@@ -12,7 +12,7 @@ from ldbounds.orders.piecewise import Cell, located, lowest
 from ldbounds.orders.premises import Premises
 from ldbounds.orders.problem import Problem
 from ldbounds.orders.programs import Program, programs
-from ldbounds.orders.scale import Region, Scale, merged, remainder
+from ldbounds.orders.scale import EXPONENTIALS, Region, Scale, merged, remainder
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,17 @@ def optimise(problem: Problem, scale: Scale, premises: Premises, logs: bool = Tr
                 f"Whether {sources_text(outcome.doubt)} can be kept small enough",
                 "depends on the constants. Give numbers for them with --at",
             )
-    optimum = Optimum(scale, premises, outcomes, cells)
+    _check_steep(scale, outcomes)
+    return Optimum(scale, premises, outcomes, cells)
+
+
+def _check_steep(scale: Scale, outcomes: list[Outcome]) -> None:
+    """Where one case has only a cost above every power, which we cannot size, another must have a power."""
+    powers = [o for o in outcomes if not any(piece.cost.numerator().has(*EXPONENTIALS) for piece in o.pieces)]
     for row, condition in (pair for outcome in outcomes for pair in outcome.steep):
-        if any(region.meet([condition]) for region in optimum.unreachable()):
+        region = scale.everywhere().meet([condition])
+        if region and remainder([region], (tuple(outcome.conflicts) for outcome in powers)):
             raise unbounded_growth(row)
-    return optimum
 
 
 def sources_text(rows: list[Row]) -> str:

@@ -169,6 +169,8 @@ def test_regimes_give_boundary_tuning_and_binding_condition():
         ((MINIBATCH, "K,B", "K*B", "n", "eps", "1<=B<=c*n"), "B <= c*n"),
         # No positive h or K makes this vanish unless B > n, which is not ruled out.
         (("1/K + h + 1/B - 1/n", "h,K,B", "K*B", "n"), "may vanish"),
+        # B = 1 costs exp(d), but for d > n the least cost is near exp(d/n).
+        (("exp(d/B)/K + h*(B - 1)", "h,K,B", "K*B", "n,d", "eps", "1<=B<=n"), "exp(d/B)"),
         (("eps + 1/K", "K", "K"), "eps"),
         (("(-1/2)^K + 1/K", "K", "K"), "-1/2"),
         (("rho^d + 1/K", "K", "K", "d"), "rho"),
