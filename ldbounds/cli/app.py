@@ -3,13 +3,13 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
 from ldbounds.errors import InputError
 
-COMMANDS = ("report", "check", "table", "latex", "new", "eval", "solve", "constants", "decompose", "simulate")
+TAKE_FORMULAS = ("eval", "solve", "constants", "decompose", "simulate")
+COMMANDS = ("report", "check", "table", "latex", "new", *TAKE_FORMULAS)
 
 
 def build() -> typer.Typer:
@@ -22,14 +22,10 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
     for name in COMMANDS:
-        if find_spec(f"ldbounds.cli.{name}"):
-            # A formula may start with a minus sign, which must not be taken for an option.
-            settings = {
-                "ignore_unknown_options": name in ("eval", "solve", "constants", "decompose", "simulate")
-            }
-            app.command(name, context_settings=settings)(import_module(f"ldbounds.cli.{name}").command)
+        # A formula may start with a minus sign, which must not be taken for an option.
+        settings = {"ignore_unknown_options": name in TAKE_FORMULAS}
+        app.command(name, context_settings=settings)(import_module(f"ldbounds.cli.{name}").command)
     return app
 
 

@@ -1,0 +1,67 @@
+"""The manual's examples, run as written, each page in one empty folder."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMPARED = ("README.md", "tutorial.md")
+"""Pages whose shown output must appear in the real output, line for line."""
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def is_run(block):
+    return block[0] in ("console", "python")
+
+
+def run_console(cli, text, compare):
+    for example in re.split(r"^\$ ", text.replace("\\\n", " "), flags=re.M)[1:]:
+        line, *shown = example.splitlines()
+        program, *arguments = shlex.split(line, comments=True)
+        assert program == "ldbounds", line
+        result = cli(*arguments)
+        assert result.returncode == int(line.endswith("# exits with 1")), (line, result.stdout, result.stderr)
+        for expected in shown if compare else ():
+            assert expected.strip() in ("", "...") or expected.strip() in result.stdout, (line, result.stdout)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(map(is_run, blocks(page)))], ids=lambda page: page.name
+)
+def test_examples(page, cli):
+    names = {}
+    for language, file, text in blocks(page):
+        if language == "diff":
+            old, new = ("".join(re.findall(rf"^\{sign}(.*\n)", text, re.M)) for sign in "-+")
+            before = Path(file).read_text(encoding="utf-8")
+            assert old in before
+            Path(file).write_text(before.replace(old, new), encoding="utf-8")
+        elif file:
+            Path(file).write_text(text, encoding="utf-8")
+        elif language == "console":
+            run_console(cli, text, page.name in COMPARED)
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
+    missing = [
+        path
+        for path in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", prose)
+        if not (page.parent / path).exists()
+    ]
+    assert not missing
+
+
+def test_the_first_example_of_the_paper_format_checks(cli):
+    Path("paper.toml").write_text(blocks(ROOT / "docs" / "paper-format.md")[0][2], encoding="utf-8")
+    result = cli("check", "paper.toml", "--budget", 0)
+    assert (result.returncode, "consistent" in result.stdout) == (0, True)
