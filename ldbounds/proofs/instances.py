@@ -51,7 +51,7 @@ class Instances:
         return operators.opened(binder, self.known.variable(operators.span(self.algebra, binder), binder))
 
     def at_steps(self, statements: Iterable[Statement]) -> Iterator[Statement]:
-        """Statements about any step, at the goal's own step, along its sums, and where their steps match its."""
+        """Statements about any step, at the goal's step, along its sums, and where their steps match."""
         steps = self.setting.constant("steps")
         targets = list(dict.fromkeys(step for step in map(t.step_of, self.written) if step is not None))
         always = [t.STEP] * self.goal.has(t.STEP) + self.known.step_variables

@@ -216,11 +216,8 @@ class World:
         numbers = [sympy.Rational(argument.as_fraction()) for argument in arguments]
         if function is not sympy.log and abs(numbers[-1]) > MAX_EXPONENT:
             raise Unrealisable
-        if any(
-            max(abs(number.p), number.q).bit_length() * (1 + abs(numbers[-1]) * (function is sympy.Pow))
-            > MAX_BITS
-            for number in numbers
-        ):
+        bits = max(abs(number.p) + number.q for number in numbers).bit_length()
+        if bits * (1 + abs(numbers[1]) if function is sympy.Pow else 1) > MAX_BITS:
             raise Unrealisable
         is_exact = function is sympy.Pow and numbers[1].is_Integer
         value = function(*numbers, evaluate=is_exact)

@@ -8,10 +8,11 @@ from ldbounds.errors import InputError
 @pytest.mark.parametrize(
     "says",
     [
-        r"\begin{aligned} \|x_{t+1} - x^{\star}\|_{2}^{2} &= \|x_{t} - \eta g_{t} - x^{\star}\|_{2}^{2} \\ &= "
+        r"\begin{aligned} \|x_{t+1} - x^{\star}\|_{2}^{2} &= \|x_{t} - \eta g_{t} - x^{\star}\|_{2}^{2} \\&="
         r"\|x_{t} - x^{\star}\|_{2}^{2} - 2\eta \langle g_{t}, x_{t} - x^{\star} \rangle + \eta^{2} "
         r"\|g_{t}\|_{2}^{2} \end{aligned}",
-        r"\mathbb{E} \big[\|g_{t}\|_{2}^{2} \mid x_{t} \big] = \mathbb{E}_{i_t} \lVert \nabla f_{i_t}(x_t) \rVert^2",
+        r"\mathbb{E} \big[\|g_{t}\|_{2}^{2} \mid x_{t} \big] = "
+        r"\mathbb{E}_{i_t} \lVert \nabla f_{i_t}(x_t) \rVert^2",
         r"E[g_k | x_k] = \mathbb{E}\left[g_k \,\middle|\, \mathcal{F}_k\right]",
         r"\mathbb{E}[\eta |f(x_t)| | x_t] = \eta |f(x_t)|",
         r"\mathbf{x}^{k+1} - \mathbf{x}^* = x_{k} - x_* - \eta \mathbf{g}_k",
