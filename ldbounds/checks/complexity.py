@@ -101,8 +101,13 @@ def check_complexity(paper: Paper, claim: Claim) -> Evidence:
         evidence.data["regimes"] = [regime.to_json() for regime in solution.regimes]
         evidence.tables = [_regimes(reader, solution), *_powers(reader, question, solution, evidence)]
         lines = [
-            Line(left=paper.latex(s.left), relation=s.relation, right=paper.latex(s.right), reason=s.reason)
-            for s in solution.steps
+            Line(
+                left=paper.latex(s.left),
+                relation=s.relation,
+                right=paper.latex(s.right),
+                reason=f"({number}) {s.reason}".strip(),
+            )
+            for number, s in enumerate(solution.steps, 1)
         ]
         caption = f"{claim.title}: the derivation, up to constant factors."
         evidence.derivations = [Derivation(name=f"{claim.name}-tuning", caption=caption, lines=lines)]
@@ -114,6 +119,10 @@ def _pins(reader: Reader) -> dict[Symbol, Expr]:
     pins = {name: reader.expand(value.expr) for name, value in reader.stated_tuning.items()}
     for _ in pins:
         pins = {name: value.xreplace(pins) for name, value in pins.items()}
+    if circular := [name for name, value in pins.items() if value.free_symbols & pins.keys()]:
+        raise InputError(
+            f"the stated tuning of {circular[0]} is circular. State one symbol in the parameters."
+        )
     return pins
 
 
@@ -123,15 +132,16 @@ def _judgement(reader: Reader, question: Question, solution: orders.Solution) ->
         raise InputError(f"{stray[0]} is in `stated_in`, but is neither large nor small. List it as one.")
     if obstacle := reader.drifting(only or question.parameters):
         return orders.Judgement("undecided", obstacle)
-    if settled := [name for name in tuning if name in question.tune and name not in solution.problem.tune]:
-        return orders.Judgement(
-            "undecided", f"In a linear rate constants matter. Fix {settled[0]} in `where`."
-        )
-    if stated or tuning:
+    pins = _pins(reader)
+    # In a linear rate the step is already at its limit, and a stated one must be exactly that.
+    for name in pins.keys() & set(question.tune) - set(solution.problem.tune):
+        if (name, pins.pop(name)) not in [(condition.left, condition.right) for condition in question.where]:
+            return orders.Judgement("undecided", f"In a linear rate constants matter. Fix {name} in `where`.")
+    if stated or pins:
         return orders.judge(
             solution,
             cost=stated and reader.expand(stated.expr),
-            tuning=_pins(reader),
+            tuning=pins,
             hides_logs=any(formula and formula.order == "O~" for formula in (stated, *tuning.values())),
             where=reader.expanded(reader.conditions(reader.section.stated_where)),
             only=only,

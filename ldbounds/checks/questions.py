@@ -125,7 +125,7 @@ class Reader:
         return None if text is None else self.expand(self.paper.parse(text).expr)
 
     def conditions(self, texts: Iterable[str]) -> list[Condition]:
-        return [condition for text in texts for condition in self.paper.conditions(text)]
+        return [condition for text in texts for condition in self.paper.conditions(text, orders=True)]
 
     def expanded(self, conditions: Iterable[Condition]) -> list[Condition]:
         return [replace(c, left=self.expand(c.left), right=self.expand(c.right)) for c in conditions]

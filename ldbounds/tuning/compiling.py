@@ -8,7 +8,19 @@ import mpmath
 import sympy
 
 from ldbounds.formulas import to_text
-from ldbounds.tuning.logspace import ZERO, Applied, Exp, Log, Log1p, Node, PositivePart, Product, Signed, Sum
+from ldbounds.tuning.logspace import (
+    ZERO,
+    Applied,
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Node,
+    PositivePart,
+    Product,
+    Signed,
+    Sum,
+)
 from ldbounds.tuning.pieces import OutsideClass
 
 SMOOTH = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "erf")
@@ -98,6 +110,13 @@ class Compiler:
         terms = self.terms(expr)
         signs = [self.sign(term) for term in terms]
         self.convex &= min(signs) >= 0
+        if (
+            len(terms) == 2
+            and terms[1].is_Rational
+            and _is_exponential(power := -terms[0] / terms[1])
+            and isinstance(node := self.node(power), Exp)
+        ):
+            return Product(self.constant(-terms[1]), (), [(Expm1(node.argument), 1)])
         return Sum(
             [self.node(term, rising and sign > 0, guarded) for term, sign in zip(terms, signs, strict=True)]
         )
@@ -153,6 +172,10 @@ class Compiler:
                     node = PositivePart(node)
                 factors.append((node, power))
         return Product((sign, size), powers, factors) if sign else Product(ZERO)
+
+
+def _is_exponential(expr: sympy.Expr) -> bool:
+    return isinstance(expr, sympy.exp) or (expr.is_Pow and not expr.exp.is_number)
 
 
 def _excess_over_one(expr: sympy.Expr) -> sympy.Expr | None:

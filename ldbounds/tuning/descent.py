@@ -118,7 +118,7 @@ def minimise(
                 bounds=near,
                 constraints=[c for c in map(constraint, ("eq", "ineq")) if c],
                 callback=stop_if_enough if enough > -math.inf else None,
-                options={"ftol": tolerance / 100, "maxiter": 60},
+                options={"ftol": tolerance / 2, "maxiter": 60},
             )
         if best is None or ((eased or once) and result.success):
             break
@@ -176,7 +176,7 @@ class Search:
     def from_start(self, start: Sequence[float], box: Box, eased: bool = False) -> Point | None:
         """A local minimum of the cost in `box`."""
         program, bounds = self.program, box.logs()
-        point = minimise(program.cost, self.constraints, bounds, start, eased=eased)
+        point = minimise(program.cost, self.constraints, bounds, start, eased=eased, once=program.convex)
         if point is None and program.goal:
             for mode in (True, False) if eased else (False,):
                 point = minimise(program.goal, program.limits, bounds, start, eased=mode, enough=-0.1)

@@ -87,7 +87,7 @@ class Sum(Node):
         total_sign, total_size = self.total
         if total_sign:
             for term, (sign, size) in zip(self.terms, self.parts, strict=True):
-                if share := sign * total_sign * exp(min(size - total_size, SATURATION)):
+                if share := sign * total_sign * exp(min(size - total_size, 700)):
                     term.pull(weight * share, gradient)
 
 
@@ -131,6 +131,20 @@ class Exp(Unary):
             return 1.0, self.slope * (1 + size - tangent_at)
         self.slope = sign * exp(tangent_at)
         return 1.0, self.slope
+
+
+class Expm1(Unary):
+    """exp(u) - 1, for u too small to show in exp(u) as a float."""
+
+    def value(self, y: Sequence[float], eased: bool) -> Signed:
+        sign, size = self.argument.value(y, eased)
+        if size < -40:
+            self.slope = 1.0
+            return sign, size
+        u = exp(min(size, SATURATION))
+        share = -expm1(-u)
+        self.slope = u / share * (1 if sign > 0 else exp(-u))
+        return sign, log(share) + (u if sign > 0 else 0)
 
 
 class Log(Unary):

@@ -125,6 +125,16 @@ class Program:
     def _sides(self, difference: sympy.Expr) -> tuple[list[sympy.Expr], list[sympy.Expr]]:
         """The positive and the negative terms, with the constants netted exactly."""
         terms = self.compiler.terms(difference)
+        for index, term in enumerate(terms[:-1]):
+            # exp(h) - 1 stays whole: beside a tiny target, neither of its parts could be told from 1.
+            factor, rest = term.as_coeff_Mul()
+            if isinstance(rest, sympy.exp) and factor * self.compiler.sign(rest.args[0]) > 0:
+                constant = terms[-1] + factor
+                if (
+                    not self.compiler.varies(constant)
+                    and abs(self.compiler.number(constant)) < abs(factor) / 2
+                ):
+                    terms[index], terms[-1] = term - factor, constant
         signs = [self.compiler.sign(term) for term in terms]
         above, below = ([t for t, s in zip(terms, signs, strict=True) if s == side] for side in (1, -1))
         return above, below

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import mpmath
 import sympy
@@ -26,7 +26,8 @@ class Numbers:
     """The given values. A decimal is exact: 0.1 is 1/10."""
 
     def __init__(self, at: Mapping[str, str | float]) -> None:
-        self.values: dict[str, Fraction | mpmath.mpf] = {}
+        self.values: dict[str, Any] = {}
+        """Fractions, or mpmath numbers where they are irrational."""
         self._compiled: dict[sympy.Expr, Callable[..., mpmath.mpf]] = {}
         self._constants: dict[sympy.Expr, mpmath.mpf] = {}
         for spelling, text in at.items():

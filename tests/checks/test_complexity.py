@@ -67,6 +67,9 @@ def built_in(name, claim, as_printed=False):
         ("budget = 'K'\ntune = ['h']\nerror = '1/(K*h) + h'\nstated = '1/sqrt(K)'", "follows", "proved"),
         ("budget = 'K'\ntune = ['h']\nerror = '1/(K*h) + h'\nstated = '1/K'", "fails", "unsupported"),
         (LINEAR + "stated = '(1 - 1/(2*L))^K'", "follows", "proved"),
+        (LINEAR + "stated_tuning = { h = '1/(2*L)' }", "follows", "proved"),
+        (LINEAR + "stated_tuning = { h = '1/L' }", "undecided", "undecided"),
+        (SGD + "stated = 'd/eps^2'\nwhere = ['h \\lesssim eps']", "follows", "proved"),
     ],
 )
 def test_statements(judged, section, status, verdict):
@@ -76,6 +79,11 @@ def test_statements(judged, section, status, verdict):
 
 def test_a_faster_linear_rate_is_not_proved(judged):
     assert judged(LINEAR + "stated = '(1 - 1/L)^K'").verdict != Verdict.PROVED
+
+
+def test_a_circular_tuning_is_refused(judged):
+    with pytest.raises(InputError, match="circular"):
+        judged(SGD + "stated_tuning = { h = 'K', K = 'h' }")
 
 
 def test_a_failure_comes_with_its_direction(judged):

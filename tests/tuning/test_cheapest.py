@@ -58,6 +58,8 @@ def test_the_printed_tuning_is_feasible_and_reaches_the_reference_cost(case, who
         ("tanh(1/K)", {"tune": "K", "eps": 0.5}, 1 / math.atanh(0.5)),
         ("1/(K*h) + h^2/(1 - exp(-h/1e9))", {}, 4e15),
         ("1/(K*h) + h^2/(1 - (1 - h)^(1e-9))", {"where": "h <= 1/2"}, 4e15),
+        ("1/(K*h) + 1e-400*h^2/(1 - exp(-1e-400*h))", {}, 4e6),
+        ("1/(K*h) + exp(h) - 1", {"eps": 1e-30}, 4e60),
         ("1/(K*h)", {"where": "h < 1/3"}, 3000),
     ],
 )
