@@ -19,7 +19,9 @@ VECTOR = "sum(x_j^2/3 + cos(2*x_j))"
 LOSS = "log(1 + (a*x - y)^2) + x^2/10"
 RUN = {"beta": 2, "eta": 0.02, "x0": 1, "steps": 1000}
 SOLVE = {"target": "eps", "tune": "h,B,K", "cost": "K*B", "large": "d,kappa", "small": "eps"}
-IMPORTS = "import ldbounds as ld, sympy, scipy.optimize; [getattr(ld, name) for name in ld.__all__]"
+IMPORTS = """import ldbounds as ld, sympy, scipy.optimize
+from time import perf_counter as now
+[getattr(ld, name) for name in ld.__all__]"""
 
 HEAD = r"""format = 1
 title = "Many claims"
@@ -42,7 +44,7 @@ quantity = "error"
 bound = '\frac{{{k} R^2}}{{2\eta K}}'
 complexity = {{ target = '\epsilon', tune = ['\eta', 'K'], cost = 'K' }}
 """
-LEMMA = r"\begin{{lemma}}\label{{l{k}}} If $\eta \le 1/L$, \[ e_K \le \frac{{{k} R^2}}{{2\eta K}}. \]\end{{lemma}}"
+LEMMA = r"\begin{{lemma}} If $\eta \le 1/L$, \[ e_K \le \frac{{{k} R^2}}{{2\eta K}}. \]\end{{lemma}}"
 
 
 def case(label, verb, first, flags=(), **options):
@@ -137,7 +139,7 @@ def main():
             if sys.argv[1:] and words[0] not in sys.argv[1:]:
                 continue
             seconds, memory, _ = timed(["-m", "ldbounds", *words], folder)
-            script = f"{IMPORTS}; import time; start = time.perf_counter(); {call}; print(time.perf_counter() - start)"
+            script = f"{IMPORTS}; start = now(); {call}; print(now() - start)"
             inside = float(timed(["-c", script], folder)[2])
             print(f"| `{words[0]}` | {label} | {seconds:.2f} | {inside:.2f} | {memory:.0f} |", flush=True)
 
