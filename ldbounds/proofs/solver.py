@@ -4,14 +4,16 @@ Effort is counted in z3's resource units and not in seconds, so a verdict is the
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import reduce
+from math import prod
 from operator import mul
 from typing import Any
 
 import z3
-from sympy import Add, Expr
+from sympy import Expr, Mul, Rational
 
 from ldbounds.proofs import terms as t
 
@@ -20,6 +22,8 @@ MAX_DEGREE = 14
 LAST_RESORT_SECONDS = 10
 """z3 counts an operation on a huge polynomial as one unit. A line that runs this long is undecided."""
 ROUNDS = 8
+DEFINED = (t.Root, t.Reciprocal, t.Absolute, t.Smaller, t.Larger)
+"""The atoms that axioms tie to other atoms."""
 
 
 @dataclass(frozen=True)
@@ -46,17 +50,12 @@ def _check(solver: Any, *assumptions: Any) -> Any:
 
 def solve(constraints: Sequence[Any], context: z3.Context, on_grid: bool = False) -> tuple[Any, Any]:
     """z3's answer, and a model if it is sat. Unknowns with a few values each suit the incremental method."""
-    solver = _incremental(context) if on_grid else z3.Tactic("qfnra-nlsat", context).solver()
+    solver = z3.SimpleSolver(ctx=context) if on_grid else z3.Tactic("qfnra-nlsat", context).solver()
+    if on_grid:
+        solver.set("arith.nl.nra", False)  # its calls to the complete method evade the limit
     solver.add(*constraints)
     answer = _check(solver)
     return answer, solver.model() if answer == z3.sat else None
-
-
-def _incremental(context: z3.Context) -> Any:
-    """Linear arithmetic with lemmas about products. Its calls to the complete method evade the limit."""
-    solver = z3.SimpleSolver(ctx=context)
-    solver.set("arith.nl.nra", False)
-    return solver
 
 
 def degree(polynomial: Expr) -> int:
@@ -65,7 +64,7 @@ def degree(polynomial: Expr) -> int:
         return (max if polynomial.is_Add else sum)(map(degree, polynomial.args))
     if polynomial.is_Pow:
         return degree(polynomial.base) * abs(int(polynomial.exp))
-    if polynomial.func in (t.Root, t.Reciprocal, t.Absolute, t.Smaller, t.Larger):
+    if polynomial.func in DEFINED:
         return max(map(degree, polynomial.args)) or 1
     return int(not polynomial.is_Rational)
 
@@ -143,64 +142,73 @@ class Encoder:
         matter there. The nonlinear problem is then solved with those alone. If it has a solution, that
         gives the next values of the parameters.
         """
-        if self.implies_linearly([*known, *facts], goal):
+        if self.linear_core([*known, *facts], goal) is not None:
             return True
         if not tractable([goal]):
             return False
         known, facts = tractable(known), tractable(facts)
+        monomials = dict.fromkeys(m for fact in (goal, *facts) for m in fact.slack.as_coefficients_dict())
+        parameters = list(dict.fromkeys(f for m in monomials for f in t.factors(m) if is_parameter(f)))
+        unknowns, meanings = [self.term(p) for p in parameters], self.axioms_for(parameters)
         chosen: list[Fact] = []
-        encoded = [self.fact(fact) for fact in facts]
         for _ in range(ROUNDS):
-            answer, model = solve(self.problem([*known, *chosen], goal), self.context)
-            if answer == z3.unsat or len(chosen) == len(facts):
-                return answer == z3.unsat
-            if answer == z3.unknown:
+            answer, model = solve([*self.problem([*known, *chosen], goal), *meanings], self.context)
+            if answer != z3.sat:
                 break
-            answer, core = self._core(known, facts, encoded, goal, model)
-            if answer == z3.sat:
+            values = [model.eval(unknown, True) for unknown in unknowns]
+            if not all(map(z3.is_rational_value, values)):
+                break
+            pinned = {p: value.as_fraction() for p, value in zip(parameters, values, strict=True)}
+            core = self.linear_core([*known, *facts], goal, pinned)
+            if core is None and all(_is_linear(monomial, pinned) for monomial in monomials):
                 return False
-            if answer == z3.unknown:
+            if not (new := [fact for fact in core or () if fact not in chosen and fact not in known]):
                 break
-            chosen = list(dict.fromkeys([*chosen, *core]))
-        return solve(self.problem([*known, *facts], goal), self.context)[0] == z3.unsat
+            chosen += new
+        return answer == z3.unsat or solve(self.problem([*known, *facts], goal), self.context)[0] == z3.unsat
 
-    def implies_linearly(self, facts: Sequence[Fact], goal: Fact) -> bool:
-        """Whether the goal follows with each monomial as an unknown, of which only the sign is known."""
-        solver, monomials = z3.SimpleSolver(ctx=self.context), dict[Expr, Any]()
+    def linear_core(
+        self, facts: Sequence[Fact], goal: Fact, pinned: Mapping[Expr, Fraction] = {}
+    ) -> list[Fact] | None:
+        """Facts that imply the goal when each monomial is an unknown, of which only the sign is known.
+
+        The factors in `pinned` are first replaced by their values.
+        """
+        solver, unknowns = z3.SimpleSolver(ctx=self.context), {t.ONE: self.term(t.ONE)}
 
         def linear(polynomial: Expr) -> Any:
-            terms = (term.as_coeff_Mul() for term in Add.make_args(polynomial))
-            return z3.Sum([self.term(weight) * unknown(monomial) for weight, monomial in terms])
+            weights: dict[Expr, Fraction] = {}
+            for monomial, number in polynomial.as_coefficients_dict().items():
+                parts = list(t.factors(monomial)) if pinned else [monomial]
+                rest = Mul(*(part for part in parts if part not in pinned))
+                weight = Fraction(number.p, number.q) * prod(pinned.get(part, 1) for part in parts)
+                weights[rest] = weights.get(rest, 0) + weight
+            return z3.Sum([self.term(Rational(weight)) * unknown(rest) for rest, weight in weights.items()])
 
         def unknown(monomial: Expr) -> Any:
-            if monomial not in monomials:
-                x = monomials[monomial] = (
-                    self.term(t.ONE) if monomial == 1 else z3.Real(f"m{len(monomials)}", self.context)
-                )
+            if monomial not in unknowns:
+                x = unknowns[monomial] = z3.Real(f"m{len(unknowns)}", self.context)
                 if (positive := self.sign(monomial)) is not None:
                     solver.add(x > 0 if positive else x >= 0)
                 if monomial.func is t.Absolute:
                     solver.add(x >= linear(monomial.args[0]), x >= linear(-monomial.args[0]))
-            return monomials[monomial]
+            return unknowns[monomial]
 
-        solver.add(*(compare(fact.op, linear(fact.slack)) for fact in facts))
+        labels = {fact: z3.Bool(f"fact{number}", self.context) for number, fact in enumerate(facts)}
+        solver.add(
+            *(z3.Implies(label, compare(fact.op, linear(fact.slack))) for fact, label in labels.items())
+        )
         solver.add(z3.Not(compare(goal.op, linear(goal.slack))))
-        return _check(solver) == z3.unsat
+        if _check(solver, *labels.values()) != z3.unsat:
+            return None
+        core = {label.get_id() for label in solver.unsat_core()}
+        return [fact for fact, label in labels.items() if label.get_id() in core]
 
-    def _core(
-        self, known: Sequence[Fact], facts: Sequence[Fact], encoded: list[Any], goal: Fact, model: Any
-    ) -> tuple[Any, list[Fact]]:
-        """z3's answer at the model's values of the parameters; if unsat, facts that imply the goal there."""
-        values = [(x, model[x]) for atom, x in self.unknowns.items() if is_parameter(atom)]
-        values = [(x, value) for x, value in values if value is not None and z3.is_rational_value(value)]
-        solver = _incremental(self.context)
-        solver.set("arith.nl", False)
-        labels = [z3.Bool(f"fact{number}", self.context) for number in range(len(facts))]
-        constraints = [*self.problem(known, goal), *self.axioms_for(fact.slack for fact in facts)]
-        solver.add(z3.substitute(z3.And(*constraints, *map(z3.Implies, labels, encoded)), *values))
-        answer = _check(solver, *labels)
-        core = {str(label) for label in solver.unsat_core()} if answer == z3.unsat else set()
-        return answer, [fact for fact, label in zip(facts, labels, strict=True) if str(label) in core]
+
+def _is_linear(monomial: Expr, pinned: Mapping[Expr, Fraction]) -> bool:
+    """Whether nothing is lost by taking the rest of this monomial as an unknown."""
+    rest = [part for part in t.factors(monomial) if part not in pinned]
+    return len(rest) <= 1 and not any(part.is_Pow or part.func in DEFINED for part in rest)
 
 
 def is_parameter(term: Expr) -> bool:

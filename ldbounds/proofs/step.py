@@ -76,7 +76,7 @@ def contradicts(setting: Setting, grounds: Grounds, thorough: bool) -> bool:
             return True
         if thorough:
             return known.encoder.implies(known.facts, step.facts([]), false)
-        return known.encoder.implies_linearly(step.direct, false)
+        return known.encoder.linear_core(step.direct, false) is not None
     except (t.Undefined, t.TooLarge):
         return False
 
