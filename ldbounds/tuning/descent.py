@@ -62,6 +62,8 @@ def minimise(
     """The best point met on the way to a local minimum that has each constraint at most minus its margin."""
     lower, upper = bounds
     y = [min(max(value, low), high) for value, low, high in zip(start, lower, upper, strict=True)]
+    # Equal bounds make the method's subproblems degenerate, so it sees only the other coordinates.
+    free = [index for index in range(len(y)) if lower[index] < upper[index]]
     margins = margins or [0.0] * len(constraints)
     tolerance = min([TOLERANCE, *(margin / 2 for margin in margins if margin)])
     best: Point | None = None
@@ -71,7 +73,9 @@ def minimise(
         """The objective and then the slack of each constraint, with their gradients."""
         nonlocal best
         if (key := x.tobytes()) not in cache:
-            point = x.tolist()
+            point = list(y)
+            for index, value in zip(free, x.tolist(), strict=True):
+                point[index] = value
             try:
                 results = [function.at(point, eased) for function in (objective, *constraints)]
             except Undefined:
@@ -84,7 +88,7 @@ def minimise(
             if values[0] < (best.value if best else WALL) and all(v <= tolerance for v in excess):
                 best = Point(values[0], point)
             cache.clear()
-            cache[key] = np.array(values), np.array([gradient for _, gradient in results])
+            cache[key] = np.array(values), np.array([gradient for _, gradient in results])[:, free]
         return cache[key]
 
     def constraint(kind: str) -> dict[str, object]:
@@ -96,7 +100,7 @@ def minimise(
         if best and best.value <= enough:
             raise StopIteration
 
-    if rows(np.array(y))[0][0] == WALL or lower == upper:
+    if rows(np.array(y)[free])[0][0] == WALL or not free:
         return best
     # The method can stop early with a stale Hessian, so it is restarted for as long as that helps. Where it
     # loses its way, at a cliff such as exp(5000 - K h), it goes on in short moves from the best point.
@@ -105,14 +109,11 @@ def minimise(
         before = best
         if best and best.value <= enough:
             break
-        near = [
-            (max(low, v - radius), min(high, v + radius))
-            for v, low, high in zip(y, lower, upper, strict=True)
-        ]
+        near = [(max(lower[i], y[i] - radius), min(upper[i], y[i] + radius)) for i in free]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             result = minimize(
                 lambda x: rows(x)[0][0],
-                y,
+                np.array(y)[free],
                 jac=lambda x: rows(x)[1][0].copy(),
                 method="SLSQP",
                 bounds=near,

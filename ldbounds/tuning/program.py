@@ -180,9 +180,10 @@ class Program:
         """Put a x^power <= b into the box, exactly."""
         above, below = self._sides(condition.left - condition.right)
         x = self.piece.tuned[index]
-        quotient = self.compiler.number((-below[0] / above[0]).xreplace({x: sympy.S.One}))
-        root = Fraction(power).limit_denominator(10**9)
-        digits = 45 + min(max(0, int(mpmath.log10(quotient) / power)), 4000)
+        quotient = (-below[0] / above[0]).xreplace({x: sympy.S.One})
+        quotient = self.compiler.number(quotient if power > 0 else 1 / quotient)
+        root = Fraction(abs(power)).limit_denominator(10**9)
+        digits = 45 + min(max(0, int(mpmath.log10(quotient))), 4000)
         with mpmath.workdps(digits + 15):
             edge = decimal(quotient ** (mpmath.mpf(root.denominator) / root.numerator), digits)
         ends: dict[str, Decimal] = {}

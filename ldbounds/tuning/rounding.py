@@ -19,7 +19,7 @@ LARGE_INTEGER = 1e7
 MAX_LOSS = 1e-3
 """The share of the cost that a margin may add."""
 GAP = 1e-6
-MAX_NODES = 300
+MAX_NODES = 200
 
 Values = list[Decimal]
 
@@ -59,10 +59,13 @@ class Rounder:
                 index = (fractional or list(values))[0]
                 children = [
                     (found, child)
-                    for child in _split(box, index, values[index], bool(fractional))
+                    for child in _split(box, index, Decimal(round(values[index])))
                     if (found := self.search.from_start(point.y, child))
                 ]
-                pending += sorted(children, key=lambda child: -child[0].value)
+                # The cheapest is searched first and, along a flat direction, the one that fixes the integer.
+                pending += sorted(
+                    children, key=lambda c: GAP * (c[1].low[index] == c[1].high[index]) - c[0].value
+                )
         if best is None:
             return None
         return Rounded(
@@ -136,11 +139,7 @@ class Rounder:
         return values
 
 
-def _split(box: Box, index: int, value: float, fractional: bool) -> list[Box]:
-    """The boxes on either side of `value`, and the box at it if it is an integer."""
-    if fractional:
-        ranges = [(None, math.floor(value)), (math.ceil(value), None)]
-    else:
-        ranges = [(None, round(value) - 1), (round(value), round(value)), (round(value) + 1, None)]
-    boxes = (box.narrowed(index, *(None if end is None else Decimal(end) for end in ends)) for ends in ranges)
-    return [child for child in boxes if child]
+def _split(box: Box, index: int, nearest: Decimal) -> list[Box]:
+    """The box at an integer, and the boxes on either side of it."""
+    ranges = [(None, nearest - 1), (nearest, nearest), (nearest + 1, None)]
+    return [child for ends in ranges if (child := box.narrowed(index, *ends))]

@@ -80,7 +80,7 @@ def test_costs_beyond_floats_are_strings_in_json():
     assert printed["tuning"] == {"K": printed["cost"]}
 
 
-@pytest.mark.parametrize("n", [1000, 123456789012345678])
+@pytest.mark.parametrize("n", [1000, 898 * 10**9, 123456789012345678])
 def test_the_full_batch_is_found_exactly(n):
     found = tuned(SGLD, "h,K,B", "K*B", "1 <= B <= n", n=n)
     assert found.tuning["B"] == n
@@ -91,6 +91,18 @@ def test_the_full_batch_is_found_exactly(n):
 def test_a_limit_of_sixty_digits_is_met_exactly():
     n = 10**60 - 1
     assert tuned(SGLD, "h,K,B", "K*B", "1 <= B <= n", n=n, eps=1e-20).tuning["B"] == n
+
+
+def test_the_full_batch_is_tuned_as_if_there_were_no_noise():
+    error, n = "6e4*exp(-7e-6*K*h) + h^(5/4)*K", 898 * 10**9
+    found = tuned(f"{error} + K*h*((n - B)/(B*(n - 1)))^(1/4)", "h,K,B", "K*B", "B <= n", n=n, eps=5e-9)
+    assert found.cost == pytest.approx(n * tuned(error, eps=5e-9).cost, rel=1e-6)
+
+
+def test_integers_along_a_flat_direction():
+    error = "83*(1 - 5e-6*h)^K + sqrt(83*h) + (2e5*h/B)^(1/4)"
+    real, whole = (tuned(error, "h,K,B", "K*B", "1 <= B <= 816", x, eps=5e-13).cost for x in ("", "K,B"))
+    assert whole == pytest.approx(real, rel=1e-5)
 
 
 def test_a_small_batch_wins_when_n_is_huge():
