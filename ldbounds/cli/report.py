@@ -11,9 +11,7 @@ from ldbounds.cli import options, reviewing
 def command(
     papers: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="PAPER", help="Built-in names or paths. By default, every built-in paper."
-        ),
+        typer.Argument(metavar="PAPER", help="Built-in names or paths. By default, every built-in paper."),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")

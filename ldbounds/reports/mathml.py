@@ -1,5 +1,6 @@
 """Prose and formulas as HTML, with the MathML Core that browsers typeset without a script."""
 
+import re
 import unicodedata
 
 from markupsafe import Markup, escape
@@ -26,14 +27,20 @@ from ldbounds.reports.plain import printable
 PHONE_WIDTH = 19.0
 """Browsers do not break MathML, so a formula is set as pieces of at most this many em, which wrap."""
 
-_SPACING_ACCENTS = {"\u0302": "ˆ", "\u0303": "˜", "\u0304": "¯", "\u0305": "‾", "\u0307": "˙", "\u0332": "_"}
+_SPACING_ACCENTS = dict(zip("\u0302\u0303\u0307\u0308\u030c\u0306", "ˆ˜˙¨ˇ˘", strict=True))
+_RULES = {r"\bar": "top", r"\overline": "top", r"\underline": "bottom"}
+"""Drawn as borders: browsers set a bar accent so low that it merges with the letter."""
 _SPACED, _TIGHT = 'form="infix"', 'lspace="0" rspace="0"'
+_TOUCHING = re.compile(r"(\(?)<math>.*?</math>([).,;:]*)")
 _THIN_SPACE = '<mspace width="0.17em"></mspace>'
 
 
 def html(prose: str) -> Markup:
     parts = (escape(printable(p)) if isinstance(p, str) else _pieces(p, "") for p in split_prose(prose))
-    return Markup("".join(parts))
+    # A line may break beside any formula, unless it is tied to the bracket or the stop that it touches.
+    return Markup(
+        _TOUCHING.sub(lambda m: f'<span class="tied">{m[0]}</span>' if m[1] or m[2] else m[0], "".join(parts))
+    )
 
 
 def html_formula(latex: str) -> Markup:
@@ -83,10 +90,14 @@ def _node(node: Node, font: str | None) -> str:
     if head in notation.STACKS:
         tag = "munder" if head == r"\underset" else "mover"
         return f"<{tag}>{rows[1]}{rows[0]}</{tag}>{_THIN_SPACE}".join(("<mrow>" + _THIN_SPACE, "</mrow>"))
+    if side := _RULES.get(head):
+        return f'<mrow style="border-{side}: 1px solid; padding-{side}: 0.12em">{rows[0]}</mrow>'
     if mark := notation.ACCENTS.get(head) or notation.BRACES.get(head):
         tag, kind = ("munder", "accentunder") if "under" in head else ("mover", "accent")
-        stretchy = "true" if head.startswith((r"\wide", r"\over", r"\under")) else "false"
-        sign = f'<mo stretchy="{stretchy}">{_SPACING_ACCENTS.get(mark, mark)}</mo>'
+        stretchy = "true" if head.startswith((r"\wide", r"\over", r"\under", r"\vec")) else "false"
+        sign = (
+            f'<mo stretchy="{stretchy}" style="padding-bottom: 0.1em">{_SPACING_ACCENTS.get(mark, mark)}</mo>'
+        )
         return f'<{tag} {kind}="true">{rows[0]}{sign}</{tag}>'
     if head == FENCE:
         return _fenced(notation.DELIMITERS[node.words[0]], rows[0], notation.DELIMITERS[node.words[1]])

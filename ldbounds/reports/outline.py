@@ -119,11 +119,12 @@ def headline(reviews: Sequence[Review]) -> str:
     if not (verdicts := [*(stated | printed).values()]):
         return "There are no claims to check."
     failing, undecided = sum(verdict.fails for verdict in verdicts), verdicts.count(Verdict.UNDECIDED)
-    verb = "fail" if failing > 1 else "fails"
-    text = f"{failing or 'None'} of {count(len(verdicts), 'claim')} {verb}" + f" {AS_TRANSCRIBED}" * bool(
-        printed
-    )
-    text += f", and {undecided} {'is' if undecided == 1 else 'are'} undecided" * bool(undecided) + "."
+    if len(verdicts) == 1:
+        text = f"The claim is {verdicts[0].replace('-', ' ')}" + f" {AS_TRANSCRIBED}" * bool(printed) + "."
+    else:
+        text = f"{failing or 'None'} of {len(verdicts)} claims {'fail' if failing > 1 else 'fails'}"
+        text += f" {AS_TRANSCRIBED}" * bool(printed)
+        text += f", and {undecided} {'is' if undecided == 1 else 'are'} undecided" * bool(undecided) + "."
     if printed.keys() & stated.keys():
         failing = sum(verdict.fails for verdict in stated.values())
         text += f" As corrected, {failing or 'none'} {'fail' if failing > 1 else 'fails'}."

@@ -129,6 +129,10 @@ def test_mathml_has_the_structure_of_the_formula():
     assert [mn.text for mn in root.iter("mn")] == ["4", "12.5"]
 
 
+def test_a_bar_is_drawn_clear_of_its_letter():
+    assert "border-top" in html(r"$\bar{x}_T$") and "border-top" not in html("$x_T$")
+
+
 def random_formula(generator, depth):
     if depth == 0:
         return generator.choice(["a", "b", r"\eta", r"\beta"])

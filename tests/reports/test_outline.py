@@ -11,7 +11,7 @@ from ldbounds.reports.outline import headline
         (["a:proved b:assumed"], "None of 2 claims fails."),
         (["a:refuted b:undecided", "a:unsupported"], "2 of 3 claims fail, and 1 is undecided."),
         (["a:refuted:printed b:proved"], "1 of 2 claims fails as transcribed."),
-        (["a:proved a:refuted:printed"], "1 of 1 claim fails as transcribed. As corrected, none fails."),
+        (["a:proved a:refuted:printed"], "The claim is refuted as transcribed. As corrected, none fails."),
         (
             ["a:proved a:refuted:printed b:refuted"],
             "2 of 2 claims fail as transcribed. As corrected, 1 fails.",
