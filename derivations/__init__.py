@@ -1,1 +1,3 @@
-"""The built-in papers, as data."""
+"""The built-in papers, as data. A report takes those in `FIRST` in this order, and then the rest by name."""
+
+FIRST = ("xu2018", "raginsky2017", "lee2022")
