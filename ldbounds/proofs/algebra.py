@@ -14,7 +14,7 @@ from ldbounds.proofs import terms as t
 from ldbounds.proofs.known import Known
 from ldbounds.proofs.solver import Fact
 
-MAX_TERMS = 4000
+MAX_TERMS = 2000
 MAX_POWER = 64
 MAX_UPDATES = 4
 MAX_FACTORED = 60

@@ -1,6 +1,7 @@
 """What is known about parameters and indices while one line is checked: signs, ranges and side conditions."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import sympy
 import z3
@@ -20,6 +21,7 @@ class Known:
         self.in_range: dict[Expr, list[Fact]] = {}
         """What holds for each value of a variable of summation."""
         self.encoder = Encoder(self.sign, setting.whole, setting.context)
+        self.lowest = cache(self._lowest)
         self._holds: set[Fact] = set()
 
     def variable(self, span: tuple[Expr, ...], *outside: Expr) -> Expr:
@@ -30,7 +32,7 @@ class Known:
         self.ranges[variable := Dummy(f"index{len(self.ranges)}")] = span
         return variable
 
-    def lowest(self, index: Expr) -> Expr:
+    def _lowest(self, index: Expr) -> Expr:
         """A lower bound on a whole number that is affine in steps and counts; -oo for any other term."""
         bound = t.ZERO
         for part, weight in index.as_coefficients_dict().items():

@@ -8,7 +8,7 @@ from sympy import Expr, Symbol
 from ldbounds.algorithms import Algorithm
 from ldbounds.formulas import canonical_name, symbol
 from ldbounds.papers import Paper
-from ldbounds.papers.resolving import find_algorithm
+from ldbounds.papers.names import find_algorithm
 from ldbounds.papers.vocabulary import SCHEDULE
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.setting import Setting

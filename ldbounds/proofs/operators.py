@@ -6,6 +6,7 @@ is why telescoping needs no rule of its own.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import sympy
@@ -72,8 +73,14 @@ def _unsettled(algebra: "Algebra", term: Expr, step: Expr | None) -> set[Expr]:
     return {
         source
         for source, time in t.randomness(term)
-        if time == sympy.oo or (algebra.setting.is_random and algebra.known.lowest((step or 0) - time) < 0)
+        if time == sympy.oo
+        or (algebra.setting.is_random and algebra.known.lowest(_time_between(time, step)) < 0)
     }
+
+
+@lru_cache(t.CACHE_SIZE)
+def _time_between(time: Expr, step: Expr | None) -> Expr:
+    return (step or 0) - time
 
 
 def _sum(algebra: "Algebra", variable: Expr, body: Expr, count: Expr, apply: Callable[[Expr], Expr]) -> Expr:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from math import prod
 from operator import mul
 from typing import Any
@@ -183,7 +183,11 @@ class Encoder:
                 rest = Mul(*(part for part in parts if part not in pinned))
                 weight = Fraction(number.p, number.q) * prod(pinned.get(part, 1) for part in parts)
                 weights[rest] = weights.get(rest, 0) + weight
-            return z3.Sum([self.term(Rational(weight)) * unknown(rest) for rest, weight in weights.items()])
+            return z3.Sum([scaled(weight, rest) for rest, weight in weights.items()])
+
+        @cache
+        def scaled(weight: Fraction, monomial: Expr) -> Any:
+            return self.term(Rational(weight)) * unknown(monomial)
 
         def unknown(monomial: Expr) -> Any:
             if monomial not in unknowns:

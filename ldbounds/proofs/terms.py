@@ -7,44 +7,55 @@ Step t starts at x_t and draws its randomness; the history at t is everything dr
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import sympy
 from sympy import Expr, Function, Symbol
-from sympy.core.function import AppliedUndef
+
+
+class Uninterpreted(Function):
+    """Unlike sympy's undefined functions, these hash and compare by identity, which is far quicker."""
+
+    is_commutative = True
+
+
+def _function(name: str) -> Any:
+    return type(name, (Uninterpreted,), {})
+
 
 # Vectors.
-Iterate = Function("Iterate")  # (name, step): the position, or another vector that the algorithm keeps
-Estimate = Function("Estimate")  # (step): the gradient estimate
-Noise = Function("Noise")  # (name, step): standard normal
-Vector = Function("Vector")  # (name): arbitrary; a statement holds for every value of it
-Fixed = Function("Fixed")  # (name): one particular vector that is not random
-Sample = Function("Sample")  # (name, step): random, and unrelated to this algorithm's history
-Gradient = Function("Gradient")  # (point)
-PartGradient = Function("PartGradient")  # (component, point)
-Unit = Function("Unit")  # (coordinate)
+Iterate = _function("Iterate")  # (name, step): the position, or another vector that the algorithm keeps
+Estimate = _function("Estimate")  # (step): the gradient estimate
+Noise = _function("Noise")  # (name, step): standard normal
+Vector = _function("Vector")  # (name): arbitrary; a statement holds for every value of it
+Fixed = _function("Fixed")  # (name): one particular vector that is not random
+Sample = _function("Sample")  # (name, step): random, and unrelated to this algorithm's history
+Gradient = _function("Gradient")  # (point)
+PartGradient = _function("PartGradient")  # (component, point)
+Unit = _function("Unit")  # (coordinate)
 
 # Scalars.
-Inner = Function("Inner")  # (vector, vector)
-Norm = Function("Norm")  # (vector)
-Value = Function("Value")  # (point)
-PartValue = Function("PartValue")  # (component, point)
-Entry = Function("Entry")  # (name, step): of a sequence that is not random
-Draw = Function("Draw")  # (step): the component or coordinate drawn, where the batch has one
-Curvature = Function("Curvature")  # (coordinate): its own smoothness constant, under Lipschitz sampling
-Power = Function("Power")  # (base, exponent); a quotient is a power -1
-Root = Function("Root")  # (base, degree), in normal forms
-Reciprocal = Function("Reciprocal")  # (sum), in normal forms
-Exp, Log, Absolute = Function("Exp"), Function("Log"), Function("Absolute")
-Smaller, Larger = Function("Smaller"), Function("Larger")
-Opaque = Function("Opaque")  # (name, argument): a function about which there are no rules
+Inner = _function("Inner")  # (vector, vector)
+Norm = _function("Norm")  # (vector)
+Value = _function("Value")  # (point)
+PartValue = _function("PartValue")  # (component, point)
+Entry = _function("Entry")  # (name, step): of a sequence that is not random
+Draw = _function("Draw")  # (step): the component or coordinate drawn, where the batch has one
+Curvature = _function("Curvature")  # (coordinate): its own smoothness constant, under Lipschitz sampling
+Power = _function("Power")  # (base, exponent); a quotient is a power -1
+Root = _function("Root")  # (base, degree), in normal forms
+Reciprocal = _function("Reciprocal")  # (sum), in normal forms
+Exp, Log, Absolute = _function("Exp"), _function("Log"), _function("Absolute")
+Smaller, Larger = _function("Smaller"), _function("Larger")
+Opaque = _function("Opaque")  # (name, argument): a function about which there are no rules
 
 # Operators, on scalars and vectors alike. The last argument is the body; a binder's first is its variable.
-Mean = Function("Mean")  # (body): total expectation
-Given = Function("Given")  # (step, body): expectation given the history at that step
-Total = Function("Total")  # (variable, first, last, body): a sum over steps
-Least = Function("Least")  # (variable, first, last, body): a minimum over steps
-Over = Function("Over")  # (variable, COMPONENT or COORDINATE, body): a sum over all of them
-Batch = Function("Batch")  # (variable, step, body): a sum over the batch drawn at that step
+Mean = _function("Mean")  # (body): total expectation
+Given = _function("Given")  # (step, body): expectation given the history at that step
+Total = _function("Total")  # (variable, first, last, body): a sum over steps
+Least = _function("Least")  # (variable, first, last, body): a minimum over steps
+Over = _function("Over")  # (variable, COMPONENT or COORDINATE, body): a sum over all of them
+Batch = _function("Batch")  # (variable, step, body): a sum over the batch drawn at that step
 BINDERS = (Total, Least, Over, Batch)
 LINEAR = (Mean, Given, Total, Over, Batch)
 _VECTORS = (Iterate, Estimate, Noise, Vector, Fixed, Sample, Gradient, PartGradient, Unit)
@@ -199,7 +210,7 @@ def from_formula(formula: Expr) -> Expr:
         return Exp(1)
     if formula.is_Float:
         return sympy.Rational(str(formula))
-    if formula.is_Symbol or formula.is_Rational or isinstance(formula, AppliedUndef):
+    if formula.is_Symbol or formula.is_Rational or isinstance(formula, Uninterpreted):
         return formula
     if isinstance(formula, sympy.Sum):
         term = from_formula(formula.function)

@@ -67,7 +67,12 @@ def test_an_unknown_reason_suggests_the_nearest(line):
 
 
 @pytest.mark.parametrize(
-    "says", [r"(c + q + p + h + L + M)^{60} \ge 0", r"((c^{64})^{64})^{64} > 0", r"q^{1000000000 T} \le 1"]
+    "says",
+    [
+        r"(c + q + p + h + L + M + \nu + R + S + n + d + T)^{60} \ge 0",
+        r"((c^{64})^{64})^{64} > 0",
+        r"q^{1000000000 T} \le 1",
+    ],
 )
 def test_huge_terms_are_not_expanded(line, says):
     assert line(says).verdict in ("undecided", "unsupported")
