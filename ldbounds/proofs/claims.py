@@ -104,6 +104,9 @@ def quantity(setting: Setting, claim: Claim, algorithm: Algorithm | None) -> Exp
         "error": value(last) - t.MINIMUM,
         "previous-error": value(setting.iterate_of(algorithm, steps - 1)) - t.MINIMUM,
         "average-error": value(average) - t.MINIMUM,
+        "least-error": t.Least(step, 0, steps - 1, value(setting.iterate_of(algorithm, step))) - t.MINIMUM,
+        "mean-error": t.over(t.Total(step, 0, steps - 1, value(setting.iterate_of(algorithm, step))), steps)
+        - t.MINIMUM,
         "distance": t.Mean(t.square(last - t.MINIMISER)),
         "average-distance": t.Mean(t.square(average - t.MINIMISER)),
         "gradient": t.substitute(gradient, {step: steps}),

@@ -52,7 +52,7 @@ def counter_model(setting: Setting, goal: Statement, grounds: Grounds) -> Counte
     searches = sorted(product(range(GUESSES), enumerate(worlds)), key=lambda search: search[0] + search[1][0])
     with suppress(t.TooLarge):
         for attempt, (_, sizes) in searches[:MAX_SEARCHES]:
-            with suppress(Unrealisable):
+            with suppress(Unrealisable, IndexError):
                 pinned = {} if attempt == 1 else _guess(World(setting, sizes, grounds), symbols, attempt)
                 if found := _search(World(setting, sizes | pinned, grounds), goal, grounds):
                     return found

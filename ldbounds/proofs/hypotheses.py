@@ -17,6 +17,7 @@ IMPLIES = {
     "strongly-convex": {"convex", "bounded-below"},
     "convex-components": {"convex"},
     "dissipative": {"bounded-below"},
+    "polyak-lojasiewicz": {"bounded-below"},
 }
 """Properties that follow from others and that have no constant of their own."""
 
@@ -96,6 +97,9 @@ def stated(setting: Setting, name: str) -> list[Statement]:
         case "bounded-variance":
             variance = _mean_over_parts(setting, square(t.PartGradient(PART, X) - t.Gradient(X)))
             return [at_most(variance, constant("variance"))]
+        case "polyak-lojasiewicz":
+            gap = t.Value(X) - t.MINIMUM
+            return [at_most(2 * constant("pl-constant") * gap, square(t.Gradient(X)))]
         case "bounded-below":
             return [at_most(t.MINIMUM, t.Value(X))]
     return []  # "unbiased" is part of the normal form
@@ -138,6 +142,10 @@ def between_constants(setting: Setting) -> Iterator[Statement]:
             yield from (
                 at_most(constant(low), constant(high)) for key, high in SMOOTHNESS.items() if key in has
             )
+    if "polyak-lojasiewicz" in has:  # of a function that is not constant
+        for name in (name for name in SMOOTHNESS if name in has):
+            steps = setting.count(t.COORDINATES) if name == "coordinate-smooth" else 1
+            yield at_most(constant("pl-constant"), steps * constant(SMOOTHNESS[name]))
     if setting.is_weighted:
         yield at_most(constant("strong-convexity"), constant("mean-coordinate-smoothness"))
     if setting.algorithm and setting.drawn is not None and not setting.algorithm.replacement:

@@ -9,14 +9,13 @@ from sympy import Dummy, Expr, Symbol
 
 from ldbounds.algorithms import Algorithm
 from ldbounds.algorithms import symbols as reserved
-from ldbounds.formulas import symbol
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import MEANINGS
 from ldbounds.proofs import terms as t
 
 MAY_VANISH = {
     *("dissipativity-offset", "gradient-offset", "second-moment", "variance", "noise-at-minimum"),
-    *("initial-distance", "initial-gap", "initial-w2"),
+    *("initial-distance", "initial-gap", "initial-w2", "momentum"),
 }
 
 
@@ -121,10 +120,27 @@ class Setting:
 
     def _scalar(self, formula: Expr, step: Expr, size: Expr) -> Expr:
         """A scalar of the algorithm's definition, in the paper's symbols."""
-        values = {
-            symbol("beta"): beta.symbol**beta.power for beta in self.paper.meaning("inverse-temperature")
-        }
+        values = {name: self._parameter(name) for name in formula.free_symbols}
         return t.substitute(t.from_formula(formula), values | {reserved.ETA: size, reserved.TIME: step})
+
+    def _parameter(self, letter: Symbol) -> Expr:
+        """The paper's own update uses its letters. A built-in one's beta and gamma go by meaning."""
+        paper, algorithm = self.paper, self.algorithm
+        assert algorithm is not None
+        section = paper.file.algorithms.get(algorithm.name)
+        is_own = section and (
+            section.update or (section.step and not any(o.expr.has(letter) for o in algorithm.operations))
+        )
+        means = {
+            "beta": "inverse-temperature",
+            "gamma": "friction" if algorithm.has_noise else "momentum",
+        }.get(letter.name)
+        has_meaning = means and (
+            any(paper.meaning(means)) or getattr(paper.variables.get(letter.name), "means", None)
+        )
+        if means and has_meaning and not (is_own and letter.name in paper.spellings):
+            return self.constant(means)
+        return t.from_formula(paper.expand(letter))
 
     def estimate(self, step: Expr) -> Expr | None:
         """The definition of the gradient estimate, if there are terms for it."""

@@ -19,7 +19,7 @@ from ldbounds.proofs import terms as t
 
 EFFORT = 200_000
 MAX_DEGREE = 14
-LAST_RESORT_SECONDS = 10
+LAST_RESORT_SECONDS = 30
 """z3 counts an operation on a huge polynomial as one unit. A line that runs this long is undecided."""
 ROUNDS = 8
 DEFINED = (t.Root, t.Reciprocal, t.Absolute, t.Smaller, t.Larger)

@@ -4,6 +4,9 @@ import pytest
 
 from ldbounds.checks.proof import check_proof
 from ldbounds.papers import load_paper
+from ldbounds.papers.vocabulary import PROPERTIES
+from ldbounds.proofs.hypotheses import stated
+from ldbounds.proofs.setting import Setting
 
 LECTURE = load_paper("lee2022")
 LANGEVIN = load_paper("xu2018")
@@ -84,6 +87,38 @@ proof.lines = [
 ]
 """
 
+GRADIENT_DOMINATED = r"""
+[assumptions.pl]
+property = "polyak-lojasiewicz"
+[claims.pl]
+algorithm = "gd"
+assumes = ["smooth", "pl"]
+where = ['\eta = 1/L']
+quantity = "error"
+bound = '(1 - m/L)^T D'
+proof.lines = [
+  { says = 'f(x_{t+1}) - f^\star \le (1 - m/L)(f(x_t) - f^\star)', by = "smooth, pl, update" },
+  { says = 'f(x_t) - f^\star \le (1 - m/L)^t D', by = "1, unroll" },
+]
+"""
+
+BEST_ITERATE = r"""
+[claims.best]
+algorithm = "sgd"
+assumes = ["convex", "second-moment"]
+quantity = "least-error"
+bound = '\frac{R^2 + \sigma^2 \sum_{t=1}^T \eta_t^2}{2 \sum_{t=1}^T \eta_t}'
+[claims.best.proof]
+let.e_t = '\mathbb{E}\|x_t - x^\star\|^2'
+[[claims.best.proof.lines]]
+says = '2\eta_t (\mathbb{E}f(x_t) - f^\star) \le e_t - e_{t+1} + \eta_t^2\sigma^2'
+by = "update, convex, finite-sum, second-moment"
+[[claims.best.proof.lines]]
+says = '2\sum_{t<T} \eta_t (\mathbb{E}f(x_t) - f^\star) \le R^2 + \sigma^2 \sum_{t<T} \eta_t^2'
+by = "previous, telescope"
+"""
+MORE_SYMBOLS = 'm = { means = "pl-constant" }\nD = { means = "initial-gap" }'
+
 
 @pytest.mark.parametrize(
     ("paper", "name"),
@@ -113,11 +148,27 @@ def test_a_proof_does_not_reach_a_misprinted_claim(paper, name):
 
 @pytest.mark.parametrize(
     "text",
-    [STRONGLY_CONVEX_SGD, CONVEX_SUM, WEIGHTED_AVERAGE, LANGEVIN_MOMENT, SCHEDULE_LIMIT],
-    ids=["strongly convex", "convex sum", "weighted average", "langevin", "schedule"],
+    [
+        STRONGLY_CONVEX_SGD,
+        CONVEX_SUM,
+        WEIGHTED_AVERAGE,
+        LANGEVIN_MOMENT,
+        SCHEDULE_LIMIT,
+        GRADIENT_DOMINATED,
+        BEST_ITERATE,
+    ],
+    ids=[
+        "strongly convex",
+        "convex sum",
+        "weighted average",
+        "langevin",
+        "schedule",
+        "dominated",
+        "best iterate",
+    ],
 )
 def test_proofs_from_elsewhere_need_no_new_rule(check, text):
-    evidence = check(text)
+    evidence = check(text, MORE_SYMBOLS)
     assert evidence.verdict == "proved", evidence.summary
 
 
@@ -139,6 +190,17 @@ def test_editing_the_claim_loses_the_proof(check, old, new, place):
     assert old in STRONGLY_CONVEX_SGD
     evidence = check(STRONGLY_CONVEX_SGD.replace(old, new))
     assert (evidence.verdict, evidence.data["line"]) == ("unsupported", place)
+
+
+def test_a_built_in_algorithm_has_its_own_momentum(line):
+    options = {"by": "update", "algorithm": "heavy-ball", "symbols": 'm = { means = "momentum" }'}
+    assert line(r"v_{t+1} = m v_t - \eta g_t", **options).verdict == "proved"
+    assert line(r"v_{t+1} = \gamma v_t - \eta g_t", **options).verdict != "proved"
+
+
+@pytest.mark.parametrize("name", sorted(set(PROPERTIES) - {"unbiased"}))
+def test_every_property_says_something(name):
+    assert stated(Setting(LECTURE, LECTURE.claims["sgd-convex"]), name)
 
 
 def test_gaussian_noise_is_not_mistaken(check):

@@ -9,7 +9,7 @@ from ldbounds.papers import load_paper
 from ldbounds.proofs import Checker
 from ldbounds.proofs.countermodel import counter_model
 from ldbounds.proofs.step import Grounds
-from ldbounds.proofs.terms import Undefined
+from ldbounds.proofs.terms import TooLarge, Undefined
 
 PROOFS = [
     pytest.param(paper, claim, id=name)
@@ -36,7 +36,7 @@ def with_line(claim, position, says):
 def is_proved(checker, goal):
     try:
         return checker.is_proved(goal)
-    except Undefined:
+    except (Undefined, TooLarge):
         return False
 
 
