@@ -16,11 +16,9 @@ from ldbounds.objectives.graph import (
     Node,
     Program,
     factors,
-    number,
     ordered,
-    substitute,
     terms,
-    variable,
+    with_numbers,
 )
 
 _POSITIVE_FUNCTIONS = ("exp", "sech", "sigmoid", "softplus")
@@ -99,7 +97,7 @@ def _search_for_fault(objective: Objective, node: Node, relation: str, fault: st
         _refuse(objective, fault, proved=False)
     exact = all(name in (COORDINATE.name, *map(str, objective.coordinates)) for name in names)
     for row in rows:
-        own = substitute(node, {variable(name): number(value) for name, value in zip(data, row, strict=True)})
+        own = with_numbers(node, data, row)
         least = -supremum(-own, names).constant
         if least.low > 0 or (relation == ">=" and least.low >= -_ROUNDING and least.high >= 0):
             continue

@@ -23,6 +23,8 @@ UNIT = 720  # orders are whole multiples of 1/UNIT, so that they add exactly
 _FASTEST = 64 * UNIT  # the order that stands for exponential growth or decay
 _LOGARITHM = UNIT // 8  # log t ≤ 3·t^(1/8)
 _VANISHING = -1e9
+_INWARDS = -np.sign(WHOLE)
+LOGARITHMS = ("log", "loghypot", "asinh")
 
 
 class Envelope(NamedTuple):
@@ -52,15 +54,15 @@ def coordinate(box: Interval) -> Envelope:
 
 def _with_zero(a: Interval, where: np.ndarray | bool = True) -> Interval:
     """a·[0, 1], in the entries `where`."""
-    return np.where(where & np.array([a[0] > 0, a[1] < 0]), 0.0, a)
+    return np.where(where & (a * _INWARDS > 0), 0.0, a)
 
 
 def _tidied(order: np.ndarray, coefficient: Interval, range_: Interval) -> Envelope:
     """Let each of the two statements sharpen the other."""
-    order, coefficient, range_ = np.broadcast_arrays(order, coefficient, range_)
-    order = order[0]
+    if not order.shape == coefficient.shape[1:] == range_.shape[1:]:
+        (order, _), coefficient, range_ = np.broadcast_arrays(order, coefficient, range_)
     growing = order > 0
-    implied = np.where(growing & np.array([coefficient[0] < 0, coefficient[1] > 0]), WHOLE, coefficient)
+    implied = np.where(growing & (coefficient * _INWARDS < 0), WHOLE, coefficient)
     range_ = iv.intersect(range_, _with_zero(implied, order < 0))
     coefficient = np.where(growing, iv.intersect(coefficient, _with_zero(range_, growing)), coefficient)
     flat = (order == 0) | (np.isfinite(range_).all(axis=0) & (growing | np.isinf(coefficient).any(axis=0)))
@@ -73,7 +75,7 @@ def _lifted(a: Envelope, order: np.ndarray) -> Interval:
     return _with_zero(a.coefficient, a.order < order)
 
 
-def _choice(where: np.ndarray, a: Envelope, b: Envelope) -> Envelope:
+def choice(where: np.ndarray, a: Envelope, b: Envelope) -> Envelope:
     return Envelope(*(np.where(where, first, second) for first, second in zip(a, b, strict=True)))
 
 
@@ -81,6 +83,11 @@ def _sum(parts: Sequence[Envelope]) -> Envelope:
     order = reduce(np.maximum, (part.order for part in parts))
     coefficient = reduce(iv.add, (_lifted(part, order) for part in parts))
     return _tidied(order, coefficient, reduce(iv.add, (part.range for part in parts)))
+
+
+def _product(parts: Sequence[Envelope]) -> Envelope:
+    orders, coefficients, ranges = zip(*parts, strict=True)
+    return _tidied(reduce(np.add, orders), reduce(iv.multiply, coefficients), reduce(iv.multiply, ranges))
 
 
 def _scaled(a: Envelope, weight: Rational) -> Envelope:
@@ -99,20 +106,22 @@ def _largest(a: Envelope, b: Envelope) -> Envelope:
 class Envelopes:
     """The arithmetic of envelopes, for `Program.run`."""
 
-    def __init__(self, intervals: Intervals):
-        self.intervals = intervals
+    def __init__(self, intervals: Intervals, logarithms_grow: bool = True):
+        self.intervals, self.logarithms_grow = intervals, logarithms_grow
 
     def __call__(self, node: Node, args: Sequence[Envelope]) -> Envelope:
-        range_ = self.intervals(node, [arg.range for arg in args])
-        if not any(((arg.order != 0) & (arg.order != _VANISHING)).any() for arg in args):
-            return bounded(range_)
-        if node.op == "sum":
+        growing = any(((arg.order != 0) & (arg.order != _VANISHING)).any() for arg in args)
+        if growing and node.op == "sum":
             parts = [_scaled(arg, weight) for weight, arg in zip(node.weights, args, strict=False)]
             return _sum([*parts, bounded(iv.rational(node.weights[-1]))] if node.weights[-1] else parts)
-        if node.op == "product":
-            powers = [self._power(arg, exponent) for exponent, arg in zip(node.weights, args, strict=True)]
-            orders, coefficients, _ = zip(*powers, strict=True)
-            return _tidied(reduce(np.add, orders), reduce(iv.multiply, coefficients), range_)
+        if growing and node.op == "product":
+            first, *others = (self._power(arg, power) for power, arg in zip(node.weights, args, strict=True))
+            return _product([first, *others]) if others else first
+        if growing and node.op == "exp":
+            return _tidied(*self._exp(args[0]))
+        range_ = self.intervals(node, [arg.range for arg in args])
+        if not growing or (node.op in LOGARITHMS and not self.logarithms_grow):
+            return bounded(range_)
         if node.op == "clip":
             return _tidied(args[0].order, args[0].coefficient, range_)
         if node.op == "max":
@@ -132,17 +141,17 @@ class Envelopes:
         coefficient, range_ = (iv.power(b, exponent, self.intervals.kernel) for b in (a.coefficient, a.range))
         if max(abs(exponent.numerator), exponent.denominator) > 10**6:  # the order would not be exact
             return _tidied(np.ceil(a.order * float(exponent)) + 1, _with_zero(coefficient), range_)
+        if exponent.denominator == 1:
+            return _tidied(a.order * exponent.numerator, coefficient, range_)
         order, remainder = np.divmod(a.order * exponent.numerator, exponent.denominator)
         return _tidied(order + (remainder > 0), _with_zero(coefficient, remainder > 0), range_)
 
     def _function(self, name: str, u: Envelope) -> Envelope | None:
         """How a function grows or decays with its argument, where that is known."""
-        size, one = _magnitude(u), bounded(iv.rational(1))
+        size = _magnitude(u)
         match name:
             case "abs":
                 return size
-            case "exp":
-                return self._exp(u)
             case "log":
                 return self._log(u)
             case "floor":
@@ -160,13 +169,13 @@ class Envelopes:
                 if name == "sigmoid":
                     return decay
                 ramp = _sum([_largest(u, bounded(iv.rational(0))), bounded(iv.between(0, 0.7))])
-                return _choice(decay.order < 0, decay, ramp)
+                return choice(decay.order < 0, decay, ramp)
             case "logcosh":
                 return _sum([size, bounded(iv.between(-0.7, 0))])
             case "hypot":
                 return _sum([size, bounded(iv.between(0, 1))])
             case "loghypot" | "asinh":  # no larger in size than log(1 + 2|u|)
-                limit = self._log(_sum([_scaled(size, 2), one]))
+                limit = self._log(_sum([_scaled(size, 2), bounded(iv.rational(1))]))
                 return limit._replace(coefficient=iv.multiply(limit.coefficient, iv.between(-1, 1)))
         return None
 

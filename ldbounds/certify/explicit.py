@@ -9,6 +9,7 @@ import numpy as np
 
 from ldbounds.certify.intervals import between, exactly
 from ldbounds.certify.memory import remembered
+from ldbounds.certify.patterns import waves
 from ldbounds.certify.search import QUICK
 from ldbounds.certify.suprema import MAX_DIMENSION, Supremum, supremum
 from ldbounds.errors import InputError
@@ -28,9 +29,11 @@ from ldbounds.objectives.graph import (
     terms,
     total,
     variable,
+    with_numbers,
 )
 
 MAX_ROWS = {1: 2000, 2: 500, 3: 100}
+_MAX_UNROLLED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,12 @@ class Explicit:
 
     def mean(self, node: Node) -> Node:
         varying = self.with_data(node)
+        frequencies = (derivative(w.args[0], x) for w in waves(varying, self.names) for x in self.names)
+        rows = list(zip(*(column.tolist() for column in self.data.values()), strict=True))
+        if len(rows) <= _MAX_UNROLLED and any(not f.variables.isdisjoint(self.data) for f in frequencies):
+            # Written out, frequencies that come from the data can show a common period.
+            each = (with_numbers(varying, self.data, row) for row in rows)
+            return total(each) * Fraction(1, len(rows)) + (node - varying)
         return apply("mean", varying) + (node - varying) if self.data else node
 
     @cached_property
@@ -119,8 +128,7 @@ def written_out(objective: Objective) -> Explicit | None:
     }
     component = substitute(objective.graph, inners)
     if objective.components == 1:
-        numbers = {variable(name): number(float(column[0])) for name, column in data.items()}
-        return Explicit(substitute(component, numbers), names, {})
+        return Explicit(with_numbers(component, data, [float(c[0]) for c in data.values()]), names, {})
     return Explicit(component, names, data)
 
 

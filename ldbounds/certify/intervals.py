@@ -83,8 +83,11 @@ def subtract(a: Interval, b: Interval) -> Interval:
 
 
 def multiply(a: Interval, b: Interval) -> Interval:
+    corners = a[:, None] * b
+    if np.abs(corners).min(initial=1) >= _SMALLEST:
+        return np.nextafter([corners.min(axis=(0, 1)), corners.max(axis=(0, 1))], WHOLE)
     # Sign times size, so that 0·∞ is 0 and an underflow keeps its sign.
-    corners = np.abs(a[:, None] * b)
+    np.abs(corners, out=corners)
     underflow = corners < _SMALLEST
     np.fmax(corners, _SMALLEST, out=corners)
     signs = np.sign(a)[:, None] * np.sign(b)
@@ -135,6 +138,7 @@ def magnitude(a: Interval) -> Interval:
 
 def reciprocal(a: Interval) -> Interval:
     result = _outwards(1 / a[::-1])
+    np.copyto(result, 1.0, where=a[::-1] == 1)
     np.copyto(result, WHOLE, where=(a[::-1] == 0) | ((a[0] < 0) & (a[1] > 0)))
     return result
 
@@ -181,9 +185,9 @@ def power(a: Interval, exponent: Rational, kernel: Kernel = numpy_kernel) -> Int
         a = np.maximum(a, 0)
     elif exponent % 2 == 0:
         a = magnitude(a)
-    if exponent == 2:
-        return _keeping_signs(a * a, a)
-    return _keeping_signs(np.sqrt(a) if exponent * 2 == 1 else _at_ends(exponent, a, kernel), a)
+    result = a * a if exponent == 2 else np.sqrt(a) if exponent * 2 == 1 else _at_ends(exponent, a, kernel)
+    np.copyto(_keeping_signs(result, a), 1.0, where=a == 1)  # so that 1 - sech²(u) is seen not to be negative
+    return result
 
 
 def _at_ends(function: str | Rational, a: Interval, kernel: Kernel) -> Interval:
@@ -199,6 +203,8 @@ def _wave(function: str, a: Interval, kernel: Kernel) -> Interval:
     turns = turns + np.sign(WHOLE) * (np.abs(turns) + 1) * (4 * EPSILON)
     peak = np.floor(turns[1]) >= turns[0]
     trough = np.floor(turns[1] - 0.5) >= turns[0] - 0.5
+    if (peak & trough).all():
+        return np.sign(WHOLE) * peak
     low, high = kernel(function, np.where(peak & trough, 0.0, a))
     return np.array(
         [

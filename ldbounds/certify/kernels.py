@@ -16,6 +16,7 @@ Kernel = Callable[[str | Rational, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 LARGEST = np.finfo(float).max
 _UNDERFLOW = 1e-300
+_OUTWARDS = np.array([[-np.inf], [np.inf]])
 _FUNCTION_ERROR = 2.0**-47  # 32 units in the last place; NumPy's own tests allow its functions 4
 _POWER_ERROR = 2.0**-42  # also covers the rounding of the exponent
 
@@ -53,22 +54,23 @@ def arb_kernel(function: str | Rational, points: np.ndarray) -> tuple[np.ndarray
     low, high = numpy_kernel(function, points)
     ordinary = np.isfinite(points) & ~np.isnan(low)
     if function in _SATURATING:  # monotone, and at their limits in floats from here on
-        points = np.clip(points, -800, 800)
+        points = np.minimum(np.maximum(points, -800), 800)
     if isinstance(function, str):
         evaluate = _BALL_FUNCTIONS.get(function) or getattr(arb, function)
     else:
         exponent = fmpq(function.numerator, function.denominator)
         evaluate = lambda u: u**exponent  # noqa: E731
     distinct, places = np.unique(points[ordinary], return_inverse=True)
-    with ctx.workprec(80):
-        balls = [evaluate(arb(point)) for point in distinct.tolist()]
-        ends = np.array([[float(ball) for ball in balls]] * 2)
-        for k, ball in enumerate(balls):
-            if ball.rel_accuracy_bits() < 60:  # otherwise its radius is far below a float's spacing
-                ends[:, k] = float(ball.lower()), float(ball.upper())
+    with ctx.workprec(64):
+        balls = list(map(evaluate, map(arb, distinct.tolist())))
+        ends = np.fromiter(map(float, balls), float) * np.ones((2, 1))
+        # The radius of any other ball is well below a float's spacing.
+        for k in np.flatnonzero(np.fromiter(map(arb.rel_accuracy_bits, balls), int) < 56):
+            ends[:, k] = float(balls[k].lower()), float(balls[k].upper())
     # Converting to a float rounds, so step outwards. At 0 and at a pole, NumPy's value is exact.
+    inexact = (ends != 0) | (distinct != 0)
     for _ in range(2):
-        np.nextafter(ends, [[-np.inf], [np.inf]], out=ends, where=(ends != 0) | (distinct != 0))
+        np.nextafter(ends, _OUTWARDS, out=ends, where=inexact)
     low[ordinary] = np.fmin(low[ordinary], ends[0, places])
     high[ordinary] = np.fmax(high[ordinary], ends[1, places])
     return low, high

@@ -14,7 +14,7 @@ from ldbounds.certify.matrices import Symmetric
 from ldbounds.certify.memory import remembered
 from ldbounds.certify.pointwise import At
 from ldbounds.certify.search import QUICK, RIGOROUS, Target
-from ldbounds.certify.suprema import fineness, with_known_ranges
+from ldbounds.certify.suprema import clipped, fineness
 from ldbounds.certify.tails import FAR, along_rays, envelope, escape, faces
 from ldbounds.objectives import Objective, is_quadratic
 from ldbounds.objectives.graph import Node
@@ -101,7 +101,7 @@ def _by_structure(objective: Objective) -> tuple[float, float]:
 def _by_growth(explicit: Explicit) -> tuple[float, float]:
     ratio: Node = explicit.outward * explicit.squared_radius**-1
     target = Target(ratio, explicit.names, explicit.data)
-    known = with_known_ranges(explicit.outward, explicit.names) * explicit.squared_radius**-1
+    known = clipped(explicit.outward, explicit.names) * explicit.squared_radius**-1
     cells = faces(len(explicit.names), fineness(target)[-1]) * FAR
     everywhere = envelope(
         known, explicit.names, target.data, cells, RIGOROUS if len(explicit.names) == 1 else QUICK

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import sympy
 
 from ldbounds.certify import intervals as iv
 from ldbounds.certify import pieces
@@ -14,11 +15,12 @@ from ldbounds.certify.explicit import Explicit, written_out
 from ldbounds.certify.matrices import Vectors
 from ldbounds.certify.memory import remembered
 from ldbounds.certify.pointwise import At
-from ldbounds.objectives import Objective, is_quadratic
+from ldbounds.objectives import COORDINATE, Objective, is_quadratic
 from ldbounds.objectives.graph import ordered
 from ldbounds.objectives.structure import part_of
 
 _FAILURE = "no minimum"
+_APART = 1e-3  # candidates that spread over this share of |x| may belong to different minimisers
 
 
 @remembered
@@ -45,8 +47,10 @@ def _by_search(objective: Objective, explicit: Explicit, known: Minimum | None) 
     jumps = any(node.op in ("sign", "floor") for node in ordered([explicit.component]))
     if found.candidates is not None and found.candidates.size and not jumps:
         boxes = found.candidates
-        if _is_even(objective):  # minimisers come in pairs, so look at the right half alone
-            boxes, point = iv.magnitude(boxes), np.abs(point)
+        if np.ptp(boxes, axis=(0, 1)).max() > _APART * np.abs(point).max() and _is_even(objective):
+            # Minimisers come in pairs ±x, so reflect every box to the side of the point.
+            point = point * np.sign(point[np.abs(point).argmax()]) + 0.0
+            boxes = np.where((boxes[0] + boxes[1]) @ point[:, None] < 0, iv.negate(boxes), boxes)
         low, high = boxes[0].min(axis=0), boxes[1].max(axis=0)
         point = np.clip(polished(objective, point), low, high)
         depth = replace(depth, low=max(depth.low, -iv.ends(At(objective, point).value())[1]))
@@ -57,9 +61,9 @@ def _by_search(objective: Objective, explicit: Explicit, known: Minimum | None) 
 
 
 def _is_even(objective: Objective) -> bool:
-    if objective.dimension > 1 or objective.sums:
-        return False
-    return objective.expr.xreplace({x: -x for x in objective.coordinates}) == objective.expr
+    mirror = {x: -x for x in (*objective.coordinates, COORDINATE)}
+    expr, sums = objective.expr, objective.sums.values()
+    return all(sympy.signsimp(part.xreplace(mirror)) == sympy.signsimp(part) for part in (expr, *sums))
 
 
 def _length(vector: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from ldbounds.certify.dissipation import as_typed, dissipativity, least_offset, 
 from ldbounds.certify.explicit import written_out
 from ldbounds.certify.limits import dissipativity_limit
 from ldbounds.certify.memory import remembered
-from ldbounds.certify.search import scattered
+from ldbounds.certify.probes import scattered
 from ldbounds.objectives import Objective, is_quadratic
 
 Score = Callable[[float, float], float]

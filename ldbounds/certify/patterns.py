@@ -25,6 +25,8 @@ from ldbounds.objectives.graph import (
 U = variable("'u")
 """The argument of a profile. No typed name begins with an apostrophe."""
 
+_MAX_TURNS = 2**20  # of the fastest wave in one period; a longer period cannot be searched
+
 
 def normalised(node: Node) -> tuple[Rational, Node]:
     """node = weight·unit, with the same unit for all its rational multiples."""
@@ -45,14 +47,20 @@ def waves(node: Node, names: Collection[str]) -> list[Node]:
 
 def frequency(node: Node, name: str) -> tuple[Fraction, Node] | None:
     """(step, unit), if `node` has the period 2π/(step·unit) in `name`."""
-    slopes = {wave: derivative(wave.args[0], name) for wave in waves(node, [name])}
-    steady = {wave: normalised(slope) for wave, slope in slopes.items() if not slope.variables}
+    hidden: dict[Node, Node] = {}
+    steady = {}
+    for wave in waves(node, [name]):  # innermost first, so that sin(x + cos(x)) is sin(x + a periodic term)
+        argument = substitute(wave.args[0], hidden)
+        if not (slope := derivative(argument, name)).variables:
+            hidden[wave] = variable(f"'{len(hidden)}")
+            if slope is not ZERO:
+                steady[wave] = normalised(slope)
     units = {unit for _, unit in steady.values()}
-    hidden = {wave: variable(f"'{k}") for k, wave in enumerate(steady)}
     if len(units) != 1 or name in substitute(node, hidden).variables:
         return None
-    step = common_step([weight for weight, _ in steady.values()])
-    return (step, units.pop()) if step else None
+    weights = [abs(weight) for weight, _ in steady.values()]
+    step = common_step(weights)
+    return (step, units.pop()) if max(weights) <= _MAX_TURNS * step else None
 
 
 def split_weight(node: Node, names: Collection[str]) -> tuple[Node, Node]:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 import sympy
+from sympy.simplify.fu import TR8
 
 from ldbounds.certify import intervals as iv
 from ldbounds.certify.composition import Composition
@@ -185,7 +186,7 @@ def exact_parts(objective: Objective) -> list[Part] | None:
 def pieces(objective: Objective) -> list[tuple[Objective, Piece]]:
     """The objective without its `constant_part`, as parts that add up to it, each with its bounds."""
     groups: dict[Hashable, list[sympy.Expr]] = {}
-    for term in summands(objective):
+    for term in (wave for whole in summands(objective) for wave in _as_waves(objective, whole)):
         if weight_and_core(objective, term)[1] != 1:
             groups.setdefault(_kind(part_of(objective, [term])), []).append(term)
     # A multiple of |x|² is separable too, but is best kept with a radial term if there is one.
@@ -194,6 +195,19 @@ def pieces(objective: Objective) -> list[tuple[Objective, Piece]]:
             groups.pop(kind)
         )
     return [pair for group in groups.values() for pair in _as_pieces(objective, group)]
+
+
+def _as_waves(objective: Objective, term: sympy.Expr) -> list[sympy.Expr]:
+    """cos(u)·cos(v) is (cos(u + v) + cos(u - v))/2: each of these is a function of one predictor."""
+    weight, core = weight_and_core(objective, term)
+    if not (
+        core.is_Mul and len(core.args) <= 4 and all(arg.func in (sympy.sin, sympy.cos) for arg in core.args)
+    ):
+        return [term]
+    waves = summands(objective, TR8(core))
+    return (
+        [term] if any(weight_and_core(objective, w)[1] == 1 for w in waves) else [weight * w for w in waves]
+    )
 
 
 def constant_part(objective: Objective) -> Objective:

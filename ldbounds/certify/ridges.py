@@ -14,7 +14,7 @@ from ldbounds.certify.patterns import U, ridge, split_weight
 from ldbounds.certify.pointwise import At
 from ldbounds.certify.suprema import profile_supremum
 from ldbounds.objectives.calculus import derivative
-from ldbounds.objectives.graph import Node, apply, combination, number, substitute, terms, variable
+from ldbounds.objectives.graph import Node, apply, combination, number, terms, with_numbers
 
 _MAX_CASES = 16  # distinct values that data inside ψ may take, such as class labels
 
@@ -130,8 +130,5 @@ def as_ridge(origin: At, node: Node) -> Ridge | None:
         values, case = np.unique(np.column_stack([columns[n] for n in inside]), axis=0, return_inverse=True)
         if len(values) > _MAX_CASES:
             return None
-    profiles = [
-        substitute(profile, {variable(name): number(value) for name, value in zip(inside, row, strict=True)})
-        for row in values.tolist()
-    ]
+    profiles = [with_numbers(profile, inside, row) for row in values.tolist()]
     return Ridge(origin.rows(weight), origin.gradients(form), origin.rows(form), profiles, case.ravel())

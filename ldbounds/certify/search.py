@@ -1,5 +1,6 @@
 """Interval branch and bound for the largest value of a function on a box."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -18,7 +19,8 @@ TOLERANCE = 1e-8
 _WORK = 1.5e7  # boxes × rows × operations, for one search
 _BATCH = 2**13  # boxes × rows, in one round
 _ROUND_SIZE = 128
-_CONFIRMED = 2**12  # the most boxes × rows that Arb goes over again
+_CONFIRMED = 2**12  # the most boxes × rows that Arb goes over
+_EVEN_CUTS = 128
 _ROUNDS = 60
 _OFF_CENTRE = np.array([0.4963, 0.5071, 0.4889])
 
@@ -37,7 +39,7 @@ class Target:
     def __init__(
         self, node: Node, names: tuple[str, ...], data: Mapping[str, np.ndarray], clipped: Node | None = None
     ):
-        self.node, self.names, self.clipped = node, names, clipped or node
+        self.node, self.names, self.columns, self.clipped = node, names, data, clipped or node
         self.data = {name: iv.exactly(data[name]) for name in node.variables.difference(names)}
         self.rows = max((column.shape[-1] for column in self.data.values()), default=1)
         self._value = Program(node)
@@ -58,17 +60,18 @@ class Target:
 
     def _run(self, program: Program, boxes: Boxes, arithmetic: Intervals) -> list[Interval]:
         at = {name: boxes[:, :, k, None] for k, name in enumerate(self.names)}
-        return [np.broadcast_to(v, (2, boxes.shape[1], 1)) for v in program.run(arithmetic, at | self.data)]
+        shape, values = (2, boxes.shape[1], 1), program.run(arithmetic, at | self.data)
+        return [value if value.shape == shape else np.broadcast_to(value, shape) for value in values]
 
     def at(self, points: np.ndarray, arithmetic: Intervals = QUICK) -> np.ndarray:
         """Enclosures of shape (2, count) at points of shape (count, d)."""
         return self._run(self._value, np.array([points, points]), arithmetic)[0][..., 0]
 
     def estimate(self, points: np.ndarray) -> np.ndarray:
-        """Values in plain floats, on which nothing rigorous may depend."""
+        """Values in plain floats, on which nothing rigorous may depend; -∞ where they break down."""
         at = {name: points[:, k, None] for k, name in enumerate(self.names)}
         values = self._value.run(floats, at | {name: column[0] for name, column in self.data.items()})[0]
-        return np.broadcast_to(values, (len(points), 1))[:, 0]
+        return np.where(np.isfinite(values), values, np.full((len(points), 1), -np.inf))[:, 0]
 
     def over(
         self, boxes: Boxes, flat: bool, arithmetic: Intervals = QUICK
@@ -99,15 +102,6 @@ def centres_of(boxes: Boxes) -> np.ndarray:
     return np.minimum(inside, boxes[1])
 
 
-def scattered(dimension: int, count: int) -> np.ndarray:
-    """Points in all directions at distances from 1e-6 to 1e9, densest near 1."""
-    directions = np.random.default_rng(0).standard_normal((count, dimension))
-    if dimension == 1:
-        directions[:, 0] = (-1.0) ** np.arange(count)
-    radii = 2.0 ** (3 * np.sinh(np.linspace(-2.6, 3, count)))
-    return directions * (radii / np.linalg.norm(directions, axis=1))[:, None]
-
-
 def shells(dimension: int, inner: float, outer: float) -> Boxes:
     """The cube of radius `outer`, cut into boxes whose size is proportional to their distance from 0."""
     corners = np.array(list(product((-1, -0.5, 0, 0.5), repeat=dimension)))
@@ -115,6 +109,20 @@ def shells(dimension: int, inner: float, outer: float) -> Boxes:
     rim = cube[:, (np.abs(cube) == 1).any(axis=(0, 2))]
     radii = outer / 2.0 ** np.arange(max(1, np.ceil(np.log2(outer / inner))) + 1)
     return np.concatenate([*(rim * radius for radius in radii[:-1]), cube * radii[-1]], axis=1)
+
+
+def graded(radius: float, peak: float, closest: float) -> Boxes:
+    """[-radius, radius], cut ever more finely towards 0 and towards a likely maximiser.
+
+    Near a maximum the slope is proportional to the distance from it, and so are these widths. Most boxes
+    then show the sign of their slope at once, where halving would take a round for each scale.
+    """
+    scale = max(min(abs(peak), radius), 1e-3)
+    near = peak + np.outer([-1, 1], scale * 0.6 ** np.arange(math.log(closest, 0.6))).ravel()
+    far = np.outer([-1, 1], radius * 0.8 ** np.arange(math.log(min(1, radius) / 8 / radius, 0.8))).ravel()
+    cuts = np.concatenate([near[np.abs(near) < radius], far, np.linspace(-radius, radius, _EVEN_CUTS + 1)])
+    cuts.sort()
+    return np.array([cuts[:-1], cuts[1:]])[..., None]
 
 
 def split(boxes: Boxes, parts: int) -> Boxes:
@@ -154,7 +162,7 @@ class Searched:
     candidates: Boxes
     """Every maximiser on the box is in one of these."""
     confirmed: bool
-    """Whether Arb went over every box again."""
+    """Whether Arb went over every box."""
 
 
 def maximise(
@@ -168,13 +176,15 @@ def maximise(
     dimension, radius = boxes.shape[2], boxes.max()
     live, bounds, floors = boxes[:, :0], np.empty(0), np.empty(0)
     finished: list[Boxes] = []
-    work, stale, flat = 0, 0, False
+    work, stale, flat, confirmed = 0, 0, False, True
     for round_ in range(_ROUNDS):
-        upper, central, signs = target.over(boxes, flat)
+        work += boxes.shape[1] * target.cost * (3 if flat else 1)
+        # A search on the line is usually over so soon that Arb may as well take part from the start.
+        confirmed = confirmed and dimension == 1 and work * target.rows <= target.cost * _CONFIRMED / 4
+        upper, central, signs = target.over(boxes, flat, RIGOROUS if confirmed else QUICK)
         before = best.enough
         best.update(centres_of(boxes), central[0])
         stale = 0 if best.value > before else stale + 1
-        work += boxes.shape[1] * target.cost * (3 if flat else 1)
         # No upper bound can fall below the rounding error at a point.
         noise = np.where(np.isfinite(central).all(axis=0), 4 * central[1] - 3 * central[0], -np.inf)
         live = np.concatenate([live, boxes], axis=1)
@@ -200,15 +210,12 @@ def maximise(
         parts = max(parts, 4) if dimension == 1 else parts
         chosen = chosen[np.argsort(-bounds[chosen])[: max(16, _BATCH // (target.rows * parts**dimension))]]
         boxes = split(live[:, chosen], parts)
-        live, bounds, floors = (
-            np.delete(live, chosen, 1),
-            np.delete(bounds, chosen),
-            np.delete(floors, chosen),
-        )
+        waiting = np.ones(len(bounds), dtype=bool)
+        waiting[chosen] = False
+        live, bounds, floors = live[:, waiting], bounds[waiting], floors[waiting]
 
     leaves = np.concatenate([*finished, live], axis=1)
-    confirmed = leaves.shape[1] * target.rows <= _CONFIRMED
-    if confirmed:
+    if not confirmed and (confirmed := leaves.shape[1] * target.rows <= _CONFIRMED):
         upper, _, signs = target.over(leaves, flat, RIGOROUS)
         bounds = np.where(_leads_out(leaves, signs, radius), -np.inf, upper)
         live = leaves[:, (bounds >= best.value) & (bounds > -np.inf)]

@@ -1,7 +1,7 @@
 """The supremum over all of R^d, for d ≤ 3: a bound on the tails, and branch and bound inside them."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -9,21 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ldbounds.certify import intervals as iv
+from ldbounds.certify.clipping import Clipping
 from ldbounds.certify.constant import Box, Constant, at_most, unbounded
-from ldbounds.certify.patterns import U, direction, frequency, ridge, waves
-from ldbounds.certify.search import QUICK, RIGOROUS, Boxes, Incumbent, Target, maximise, scattered, shells
-from ldbounds.certify.tails import FAR, escape, faces, outside, rays
+from ldbounds.certify.patterns import U, frequency, waves
+from ldbounds.certify.probes import probed
+from ldbounds.certify.search import QUICK, RIGOROUS, Boxes, Incumbent, Target, graded, maximise, shells
+from ldbounds.certify.tails import FAR, escape, faces, outside
 from ldbounds.objectives.graph import (
     Node,
     Program,
-    apply,
-    degree,
-    factors,
-    number,
-    product,
-    rebuilt,
-    terms,
-    total,
 )
 
 MAX_DIMENSION = 3
@@ -65,16 +59,15 @@ def supremum(
         origin = np.zeros(len(names))
         constant = at_most(*iv.ends(target.at(origin[None], RIGOROUS)), "exact", "it overflows")
         return Supremum(constant, origin, np.zeros((2, 1, len(names))))
-    best = _probed(target, start)
-    if period := _period(target):
-        result = _searched(target, best, _Tail(period, -math.inf), cap, locate)
+    best, periods = probed(target, start), _periods(target)
+    if max(periods) < math.inf:
+        result = _searched(target, best, _Tail(max(periods), -math.inf), cap, locate)
         return replace(result, constant=replace(result.constant, box=None))
-    if len(names) > 1 or waves(node, names):
-        target = Target(node, names, data or {}, with_known_ranges(node, names))
-    tail = _tail(target, best)
-    if tail.bound == math.inf and (heading := escape(target)) is not None:
-        ray = f"t·({', '.join(f'{v:g}' for v in heading)})"
-        towards = f"x → {'-' if heading[0] < 0 else ''}∞" if len(names) == 1 else f"t → ∞ along x = {ray}"
+    tail = _tail(target, best, periods, locate) if len(names) == 1 else None
+    if tail is None or (tail.bound > best.enough and waves(node, names)):
+        target = Target(node, names, data or {}, clipped(node, names))
+        tail = _tail(target, best, periods, locate)
+    if tail.bound == math.inf and (towards := escape(target)):
         return Supremum(unbounded(f"no bound holds as {towards}"), best.point)
     result = _searched(target, best, tail, cap, locate)
     # A bound on the tails that is not yet attained may be approached further out.
@@ -90,34 +83,28 @@ def profile_supremum(profile: Node) -> Supremum:
     return supremum(profile, (U.name,), locate=True)
 
 
-def _probed(target: Target, start: np.ndarray | None) -> Incumbent:
-    """The best of some points at every scale."""
-    dimension = len(target.names)
-    exponents = np.arange(-10, 64, 0.5 if dimension * target.rows == 1 else 3)
-    points = (2.0 ** exponents[:, None, None] * rays(dimension)).reshape(-1, dimension)
-    points = np.vstack([np.zeros(dimension), *([] if start is None else [start]), points])
-    if dimension > 1:  # rays miss most of the space, so add the best of a cloud, judged in plain floats
-        cloud = scattered(dimension, min(4000, 100_000 // target.rows))
-        points = np.vstack([points, cloud[np.argsort(-target.estimate(cloud))[:16]]])
-    values = target.at(points)[0]
-    near = np.abs(values[(np.abs(points).max(axis=1) <= 1) & np.isfinite(values)])
-    best = Incumbent(-math.inf, points[0], 1e-15 * min(near.max(initial=0), 100))
-    best.update(points, values)
-    return best
+def _profile_range(profile: Node) -> tuple[float, float]:
+    return -profile_supremum(-profile).constant.high, profile_supremum(profile).constant.high
 
 
-def _period(target: Target) -> float | None:
-    """A power of two no smaller than its periods, for a function that is periodic in each variable."""
-    longest = 0.0
-    for name in target.node.variables.intersection(target.names):
+def clipped(node: Node, names: tuple[str, ...]) -> Node:
+    """The same function, with the ranges of its parts of one variable attached."""
+    return Clipping(names, _profile_range).visit(node)
+
+
+def _periods(target: Target) -> list[float]:
+    """For each variable, a power of two no smaller than the period in it; ∞ if it has none."""
+
+    def period(name: str) -> float:
+        if name not in target.node.variables:
+            return 0.0
         if (found := frequency(target.node, name)) is None:
-            return None
+            return math.inf
         step, unit = found
         slowest = iv.magnitude(Program(unit * step).run(QUICK, {})[0])[0].item()
-        if not 1e-18 < slowest < 1e18:
-            return None
-        longest = max(longest, 6.3 / slowest)
-    return 2.0 ** math.ceil(math.log2(longest))
+        return 2.0 ** math.ceil(math.log2(6.3 / slowest)) if 1e-18 < slowest < 1e18 else math.inf
+
+    return [period(name) for name in target.names]
 
 
 def fineness(target: Target) -> list[int]:
@@ -127,25 +114,30 @@ def fineness(target: Target) -> list[int]:
     return [coarsest, *(parts for parts in finer if faces(dimension, parts).shape[1] * target.cost <= 3e6)]
 
 
-def _blocks(target: Target, radii: np.ndarray, parts: int) -> list[np.ndarray]:
-    """The radii in groups that are small enough to try at once."""
-    cells = len(radii) * faces(len(target.names), parts).shape[1] * target.rows
-    return np.array_split(radii, min(len(radii), 1 + cells // 1024))
+def _tail(target: Target, best: Incumbent, periods: list[float], locate: bool) -> _Tail:
+    """The least cube outside which the bound is as good as it needs to be, or can be.
 
-
-def _tail(target: Target, best: Incumbent) -> _Tail:
-    """The least cube outside which the bound is as good as it needs to be, or can be."""
-    dimension = len(target.names)
+    The cube holds whole periods, so only the variables without one need to leave it.
+    """
+    dimension, axes = len(target.names), [k for k, period in enumerate(periods) if period == math.inf]
     radii = _RADII if dimension == 1 else np.append(_RADII[:-1:2], FAR)
+    radii = radii[radii >= max((period for period in periods if period < math.inf), default=0)]
+    at_once = dimension * target.rows == 1  # so few cells that Arb can take them all
+
+    def blocks(parts: int) -> list[np.ndarray]:
+        """The radii in groups that are small enough to try together."""
+        cells = len(radii) * faces(dimension, parts).shape[1] * target.rows
+        return np.array_split(radii, min(len(radii), 1 + cells // 1024)) if cells >= 1024 else [radii]
 
     @cache
     def bounds(parts: int, block: int) -> dict[float, float]:
-        some = _blocks(target, radii, parts)[block]
-        return dict(zip(some.tolist(), outside(target, some, parts), strict=True))
+        some = blocks(parts)[block]
+        found = outside(target, some, parts, axes, RIGOROUS if at_once else QUICK)
+        return dict(zip(some.tolist(), found, strict=True))
 
     parts, furthest = 0, math.inf
     for finer in fineness(target):
-        bound = bounds(finer, len(_blocks(target, radii, finer)) - 1)[FAR]
+        bound = bounds(finer, len(blocks(finer)) - 1)[FAR]
         if parts and bound > furthest - 0.1 * (furthest - best.value):
             break  # finer directions hardly help
         parts, furthest = finer, bound
@@ -154,16 +146,22 @@ def _tail(target: Target, best: Incumbent) -> _Tail:
     if furthest == math.inf:
         return _Tail(_BOX_RADIUS, math.inf)
     goal = max(best.enough, replace(best, value=furthest).enough)
-    blocks = range(len(_blocks(target, radii, parts)))
-    radius = next(r for block in blocks for r, bound in bounds(parts, block).items() if bound <= goal)
+    if locate and furthest < (below := 2 * best.value - best.enough):  # then no maximiser is outside
+        goal = below
+    tried = (pair for block in range(len(blocks(parts))) for pair in bounds(parts, block).items())
+    radius, bound = next(pair for pair in tried if pair[1] <= goal)
     thorough = faces(dimension, parts).shape[1] * target.rows <= 1024
-    bound = outside(target, np.array([radius]), parts, RIGOROUS if thorough else QUICK)[0]
+    if thorough and not at_once:
+        bound = outside(target, np.array([radius]), parts, axes, RIGOROUS)[0]
     return _Tail(2 * radius, float(bound), thorough)  # twice, so that no maximiser is at the very edge
 
 
 def _searched(target: Target, best: Incumbent, beyond: _Tail, cap: float, locate: bool) -> Supremum:
     dimension, radius, tail = len(target.names), beyond.radius, beyond.bound
-    boxes = shells(dimension, min(radius / 16, 2.0**-8 if dimension == 1 else 1), radius)
+    if dimension == 1 and target.rows <= 8:
+        boxes = graded(radius, best.point[0], 2e-10 if locate else 1e-5)
+    else:
+        boxes = shells(dimension, min(radius / 16, 2.0**-8 if dimension == 1 else 1), radius)
     if tail == math.inf and cap == math.inf:  # only the cube can be certified, so forget the points beyond it
         known, best = best, Incumbent(-math.inf, np.zeros(dimension), best.negligible)
     else:
@@ -184,60 +182,3 @@ def _searched(target: Target, best: Incumbent, beyond: _Tail, cap: float, locate
         constant = replace(constant, box=Box(radius, float(attained[0]), found.high))
     inside = tail <= attained[0] and found.high < math.inf and np.abs(best.point).max() <= radius
     return Supremum(constant, (best, known)[attained.argmax()].point, found.candidates if inside else None)
-
-
-def with_known_ranges(node: Node, names: tuple[str, ...]) -> Node:
-    """The same function, with the ranges of some parts attached.
-
-    Wide intervals lose the phases of waves, and the decay of a function of a·x in directions across a.
-    Such parts are functions of one variable, whose range a search can find.
-    """
-    degrees = dict.fromkeys(names, 1)
-
-    def kind(part: Node) -> Hashable | None:
-        """The same for parts that together are still periodic, or still a function of one a·x."""
-        if len(names) == 1:
-            found = frequency(part, names[0])
-            return found[1] if found and part.variables == {names[0]} else None
-        shape = ridge(part, names)
-        return direction(shape[0], names) if shape and shape[1].variables == {U.name} else None
-
-    def clipped(part: Node) -> Node:
-        shape = ridge(part, names) if degree(part, degrees) == math.inf else None
-        if shape is None or shape[1].variables != {U.name} or part.op in ("sin", "cos"):
-            return part
-        if len(names) == 1 and not _period(Target(shape[1], (U.name,), {})):
-            return part
-        high, low = profile_supremum(shape[1]).constant.high, -profile_supremum(-shape[1]).constant.high
-        return apply("clip", part, number(low), number(high)) if math.isfinite(high - low) else part
-
-    @cache
-    def visit(part: Node) -> Node:
-        if degree(part, degrees) < math.inf:
-            return part
-        if kind(part) is not None and (whole := clipped(part)) is not part:
-            return whole
-        if part.op not in ("sum", "product"):
-            return rebuilt(part, [visit(arg) for arg in part.args])
-        if part.op == "sum":
-            join, members = (
-                total,
-                [term * weight for weight, term in terms(part)[0]] + [number(part.weights[-1])],
-            )
-        else:
-            join, members = _multiplied, [base**power for base, power in factors(part)]
-        groups: dict[Hashable, list[Node]] = {}
-        for member in members:
-            is_polynomial_term = part.op == "sum" and degree(member, degrees) < math.inf
-            groups.setdefault(None if is_polynomial_term else kind(member), []).append(member)
-        apart = [
-            rebuilt(m, [visit(arg) for arg in m.args]) if m.op == part.op else visit(m)
-            for m in groups.pop(None, [])
-        ]
-        return join([*apart, *(clipped(join(group)) for group in groups.values())])
-
-    return visit(node)
-
-
-def _multiplied(nodes: Iterable[Node]) -> Node:
-    return product((node, 1) for node in nodes)

@@ -104,11 +104,21 @@ def _without_idle_deltas(node: Node) -> Node:
     kinks = [base for base, _ in pairs if base.op in ("delta", "comb", "singular")]
     if len(kinks) != 1 or kinks[0].op != "delta" or (kinks[0], 1) not in pairs:
         return node
-    if any(power < 0 for _, power in pairs):
+    if any(power < 0 and not _is_positive(base) for base, power in pairs):
         return node
     u = kinks[0].args[0]
     zeros = [v for w in (u, -u) for v in (w, apply("abs", w), apply("max", w, ZERO), apply("max", ZERO, w))]
     return ZERO if any(base in zeros and power >= 1 for base, power in pairs) else node
+
+
+def _is_positive(node: Node) -> bool:
+    """Whether its form shows it, as that of 1 + |u| or 2 + u² does."""
+    parts, constant = terms(node)
+    return node.op in ("hypot", "cosh", "exp") or (
+        constant > 0
+        and all(weight > 0 for weight, _ in parts)
+        and all(base.op == "abs" or power % 2 == 0 for _, term in parts for base, power in factors(term))
+    )
 
 
 def from_sympy(expr: sympy.Expr) -> Node:

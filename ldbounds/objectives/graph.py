@@ -193,6 +193,10 @@ def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
     return done[root]
 
 
+def with_numbers(root: Node, names: Iterable[str], values: Iterable[float]) -> Node:
+    return substitute(root, {variable(name): number(v) for name, v in zip(names, values, strict=True)})
+
+
 def degree(root: Node, degrees: Mapping[str, float]) -> float:
     """The degree as a polynomial, given those of its variables (0 if not listed); inf if it is not one."""
     found: dict[Node, float] = {}

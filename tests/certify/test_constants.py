@@ -63,14 +63,16 @@ def test_a_plateau_wider_than_cosh_can_be_computed():
         ("(x1^2 + x2^2)/2 + cos(2*x1 + x2)/2 + x1/10", 3.5),
         ("(x1^2 + x2^2)/2 + 2*exp(-(x1 - 1)^2 - 2*x2^2)", 7),
         ("x1^2 + x1*x2 + 3*x2^2", 4 + math.sqrt(5)),
+        ("x^2/2 + sin(x + cos(x))", 5),  # a wave inside a wave
+        ("x^2 + atan(x)*sin(x)^2", 2 + math.pi),  # approached at infinity, and only at some phases
+        ("x^2/2 + x/(1 + abs(x))", 3),
+        ("x1^2 + x2^2 + sin(x1)*exp(-x2^2)", 4),  # periodic in one variable
+        ("(x1^2 + x2^2)/2 + cos(x1)*cos(x2)", 2),  # attained along whole lines
+        ("(x1^2 + x2^2)/2 + log(cosh(x1 + 2*x2)) + cos(x1)", 4 + math.sqrt(5)),
     ],
 )
 def test_smoothness(text, M):
     assert_encloses(certify.smoothness(objective(text)), M)
-
-
-def test_a_supremum_that_recurs_at_infinity_in_two_variables_is_enclosed_loosely():
-    assert_encloses(certify.smoothness(objective("x1^2 + x2^2 + sin(x1)*exp(-x2^2)")), 4, relative=0.5)
 
 
 def test_smoothness_in_three_variables():
@@ -81,7 +83,8 @@ def test_smoothness_in_three_variables():
 @pytest.mark.parametrize(
     "text",
     ["x^4 - x^2", "x^2 + x^3/10^9", "exp(x)", "x^2 + x*sin(x)", "x^2 + sin(x^2)", "x^2 + abs(x - 1/3)",
-     "min((x - 1)^2, (x + 1)^2)", "x1^2 + x2^2 + cos(x1*x2)", "sqrt(x1^2 + x2^2)"],
+     "min((x - 1)^2, (x + 1)^2)", "x1^2 + x2^2 + cos(x1*x2)", "sqrt(x1^2 + x2^2)",
+     "x^2*log(1 + x^2)", "x^2*asinh(x)", "x1^2 + (x2 - tanh(x1))^2"],
 )  # fmt: skip
 def test_not_smooth(text):
     found = certify.smoothness(objective(text))
@@ -141,7 +144,7 @@ def test_unbounded_below(text):
 
 
 def test_a_result_on_a_box_is_not_passed_off_as_global():
-    found = certify.constants("x^2*log(1 + x^2)", m=1)  # F'' grows like log x
+    found = certify.constants("x^2*log(log(3 + x^2))", m=1)  # F'' grows like log log x
     assert found.M.status == "undecided" and found.M.high == math.inf
     assert found.M.box.low <= found.M.box.high < 30
     assert found.to_json()["M"] is None and "on a box only" in str(found)
