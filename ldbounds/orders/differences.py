@@ -16,11 +16,18 @@ MAX_EXPANDED_POWER = 4
 
 def is_negated(term: Expr) -> bool:
     """Whether a term is written with a minus sign. Symbols are positive."""
-    return bool(term.as_coeff_Mul()[0].is_negative)
+    return term.as_coeff_Mul(rational=True)[0].p < 0
 
 
 def is_difference(expr: Expr) -> bool:
     return bool(expr.is_Add) and any(map(is_negated, expr.args))
+
+
+def is_plainly_positive(expr: Expr) -> bool:
+    """Whether it is made of symbols and positive numbers by sums, products and powers."""
+    if expr.is_Add or expr.is_Mul or expr.is_Pow:
+        return all(map(is_plainly_positive, [expr.base] if expr.is_Pow else expr.args))
+    return bool(expr.is_Symbol or (expr.is_number and expr.is_positive))
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,9 @@ class Difference:
         terms = [term for term in Add.make_args(expr) if term != 0]
         plus = tuple(term for term in terms if not is_negated(term))
         return cls(plus, tuple(-term for term in terms if is_negated(term)))
+
+    def negated(self) -> "Difference":
+        return Difference(self.minus, self.plus, self.denominator)
 
 
 def cancelled(expr: Expr, is_constant: Callable[[Expr], bool]) -> Difference:
@@ -122,14 +132,19 @@ def complement(base: Expr) -> Expr:
 
 
 def saturation(difference: Difference) -> tuple[Expr, Expr] | None:
-    """(a, y) if the difference is a (1 - exp(-y)), as 1 - exp(-x), 1 - (1 - x)^K and 1 - sqrt(1 - x) are."""
+    """(a, y) if the difference has the order of a min(1, y), and the sign of y.
+
+    Such are 1 - exp(-x), 1 - (1 - x)^K, 1 - sqrt(1 - x) and sqrt(1 + x) - 1.
+    """
     if len(difference.plus) != 1 or len(difference.minus) != 1:
         return None
     whole = difference.plus[0]
     ratio = difference.minus[0] / whole
     if isinstance(ratio, sympy.exp):
         return whole, -ratio.exp
-    if ratio.is_Pow and (not ratio.exp.is_Rational or (ratio.base.is_Add and not ratio.exp.is_Integer)):
+    if ratio.is_Pow and ratio.base.is_Add and ratio.exp.is_Rational and not ratio.exp.is_Integer:
+        return whole, ratio.base - 1 if ratio.exp < 0 else 1 - ratio.base
+    if ratio.is_Pow and not ratio.exp.is_Rational:
         base, exponent = (ratio.base, -ratio.exp) if is_negated(ratio.exp) else (1 / ratio.base, ratio.exp)
         return whole, exponent * sympy.log(base, evaluate=False)
     return None

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sympy import Expr
 
 from ldbounds.errors import InputError, did_you_mean
-from ldbounds.formulas import Condition, to_text
+from ldbounds.formulas import Condition
 from ldbounds.orders.comparison import excesses
 from ldbounds.orders.monomials import Kind, Monomial, Undecided
 from ldbounds.orders.optimum import Optimum, optimise
@@ -18,7 +18,7 @@ from ldbounds.orders.rays import Ray, rays_of
 from ldbounds.orders.reduction import Reducer
 from ldbounds.orders.scale import Region, Scale, merged
 from ldbounds.orders.solution import Regime, Solution
-from ldbounds.orders.statements import Direction, Inequality, inequalities, region_text
+from ldbounds.orders.statements import Direction, Inequality, Sentence, inequalities, prose, region_text
 from ldbounds.results import Result
 
 
@@ -34,6 +34,10 @@ class Judgement(Result):
     """Along this the statement fails or, for "loose", can be improved."""
     better: Regime | None = None
     """A regime whose tuning costs less than was stated."""
+
+    def prose(self, spellings: Mapping[str, str] = {}) -> str:
+        """The reason, with its formulas as $LaTeX$."""
+        return prose(self.reason, spellings)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -80,6 +84,8 @@ def judge(
             raise InputError(f"{name} is not tuned. {did_you_mean(name.name, map(str, problem.tune))}")
         pins.append(Condition(name, "=", read_formula(value, known), up_to_constant=True))
     stated = None if cost is None else read_formula(cost, known)
+    if stated == 0 or any(pin.right == 0 for pin in pins):
+        raise InputError("A stated cost or tuning is 0, which has no order. State a positive one.")
     try:
         coarse = _Trial(problem, stated, pins, logs=False)
         if failure := coarse.failure():
@@ -129,28 +135,28 @@ class _Trial:
         cell = _cell_along(self.derived, ray)
         subject = "the stated tuning" if self.is_pinned else "the bound"
         if cell:
-            fault = f"along {direction.text}, {subject} gives {to_text(cell.value.expr)}"
+            outcome: str = Sentence("gives ", cell.value.expr)
         else:
-            fault = f"along {direction.text}, {subject} cannot reach the target"
-            fault += " within the conditions" * bool(self.problem.where)
+            outcome = "cannot reach the target" + " within the conditions" * bool(self.problem.where)
+        fault = Sentence("along ", direction, f", {subject} ", outcome, ".")
         broken = {one.owner for one, _, region in over if self._is_wide(region)}
         if holds and any(
             c.owner not in broken for c in self.derived.cells if located(self.scale, [c.without_logs()])
         ):
-            places = ", or ".join(map(region_text, holds))
+            places = Sentence.joined(", or ", map(region_text, holds))
             looser = self._improvement()
-            reason = f"It holds only where {places}: {fault}."
+            reason = Sentence("It holds only where ", places, ": ", fault)
             return Judgement("regime", reason, holds, direction, looser[1] if looser else None)
-        return Judgement("fails", f"It does not follow: {fault}.", holds, direction)
+        return Judgement("fails", Sentence("It does not follow: ", fault), holds, direction)
 
     def success(self) -> Judgement:
         follows = "It follows" if self.logs else "It follows up to logarithms"
         if (looser := self._improvement()) is None:
             return Judgement("follows", f"{follows}.")
         direction, regime = looser
-        tuning = f"{regime.tuning_text} gives" if regime.tuning else "the bound gives"
-        place = f" where {region_text(regime.conditions)}" if regime.conditions else ""
-        reason = f"{follows}, but is loose: {tuning} {to_text(regime.cost)}{place}."
+        means = regime.tuning_text or "the bound"
+        place = Sentence(" where ", region_text(regime.conditions)) if regime.conditions else ""
+        reason = Sentence(f"{follows}, but is loose: ", means, " gives ", regime.cost, place, ".")
         return Judgement("loose", reason, (), direction, regime)
 
     def _fails_along(self, ray: Ray) -> bool:

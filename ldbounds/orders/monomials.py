@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, cmp_to_key
 
 import sympy
 from sympy import Expr
@@ -98,12 +98,14 @@ class Monomial:
 
     @cached_property
     def expr(self) -> Expr:
-        return sympy.Mul(
-            *(
-                atom.base ** (atom.exponent * sympy.Rational(power.numerator, power.denominator))
-                for atom, power in self.powers.items()
-            )
-        )
+        powers = [
+            (a.base, a.exponent * sympy.Rational(p.numerator, p.denominator)) for a, p in self.powers.items()
+        ]
+        if self.has(Kind.GAP, Kind.EXP, Kind.ANY_EXP, Kind.TUNED_LOG):
+            return sympy.Mul(*(base**exponent for base, exponent in powers))
+        # Distinct symbols and logarithms do not combine, and sympy is slow to find that out.
+        factors = (base if k == 1 else sympy.Pow(base, k, evaluate=False) for base, k in powers)
+        return sympy.Mul(*sorted(factors, key=cmp_to_key(Expr.compare)), evaluate=False)
 
     def part(self, keep: Callable[[Atom, Fraction | int], bool]) -> "Monomial":
         return Monomial({atom: power for atom, power in self.powers.items() if keep(atom, power)})

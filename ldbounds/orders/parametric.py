@@ -9,7 +9,7 @@ from math import lcm
 from ldbounds.orders.branches import Role, Row, source_text
 from ldbounds.orders.cones import Vector, dot, primitive
 from ldbounds.orders.covering import cover
-from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided
+from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided, product
 from ldbounds.orders.programs import COST, Program
 from ldbounds.orders.scale import EXPONENTIALS, FAR, Scale, remainder
 from ldbounds.orders.simplex import Conflict, Tableau, Vertex
@@ -62,7 +62,8 @@ def explore(program: Program, scale: Scale) -> Outcome:
         raise Undecided(source_text(row.source), "divides by the logarithm of a tuned symbol")
     arguments: dict[Atom, set[Monomial]] = {log: set() for log in logs}
     values = {log: [ONE] for log in logs}
-    first = outcome = _Search(_with_logs(program, values), scale).run()
+    inside = product(term for log in logs for term in log.argument)
+    first = outcome = _Search(_with_logs(program, values), scale, inside).run()
     for _ in range(MAX_LOG_ROUNDS):
         for log, piece in choices(logs, outcome.pieces):
             for term in (term for inner in log.argument for term in _expanded(inner, values)):
@@ -78,7 +79,7 @@ def explore(program: Program, scale: Scale) -> Outcome:
                 raise Undecided(logs[0].base, "is too large to be bounded by a logarithm of the parameters")
             return replace(outcome, exact_logs=outcome.exact_logs and not (logs and outcome.pieces))
         values = raised
-        outcome = _Search(_with_logs(program, values), scale).run()
+        outcome = _Search(_with_logs(program, values), scale, inside).run()
     raise Undecided(logs[0].base, "does not settle to a logarithm of the parameters")
 
 
@@ -126,9 +127,12 @@ def _with_logs(program: Program, values: dict[Atom, list[Monomial]]) -> Program:
 
 
 class _Search:
-    """The program as integer matrices: row i reads a[i].x + b[i].p <= 0, and x[0] is the cost."""
+    """The program as integer matrices: row i reads a[i].x + b[i].p <= 0, and x[0] is the cost.
 
-    def __init__(self, program: Program, scale: Scale) -> None:
+    Of tunings that cost the same, it prefers the one that makes `second` least.
+    """
+
+    def __init__(self, program: Program, scale: Scale, second: Monomial = ONE) -> None:
         self.program, self.scale, self.rows = program, scale, program.rows
         atoms = {atom for row in self.rows for atom in row.monomial.powers if atom.is_tuned}
         self.tuned = [COST, *sorted(atoms - {COST}, key=lambda atom: atom.key)]
@@ -136,6 +140,7 @@ class _Search:
         self.a = [self._tuned_form(row.monomial) for row in self.rows]
         self.b = [scale.form(row.monomial) for row in self.rows]
         self.objective = self._tuned_form(Monomial({COST: 1}))
+        self.second = self._tuned_form(second)
         self.steep: list[tuple[Row, Monomial]] = []
 
     def _tuned_form(self, monomial: Monomial) -> Vector:
@@ -152,6 +157,8 @@ class _Search:
             if outcome.pieces:
                 raise Unbounded
             return outcome
+        both = tuple(FAR * x + y for x, y in zip(self.objective, self.second, strict=True))
+        finer = Tableau(self.a, b, both) if any(self.second) else None
         pieces: list[Piece] = []
         conflicts: dict[Monomial, list[Row]] = {}
         doubt: list[Row] = []
@@ -161,6 +168,8 @@ class _Search:
             if isinstance(answer, Conflict):
                 excess, conflicts[excess] = self._conflict(answer, point)
                 return (excess**-1,)
+            if finer and finer.bounded and isinstance(other := finer.solve((*point, 0)), Vertex):
+                answer = answer.moved_to(other)
             if (piece := self._confirmed(answer)) is None:
                 return None
             if not pieces and isinstance(tight := tableau.solve((*(FAR**6 * x for x in point), 1)), Conflict):

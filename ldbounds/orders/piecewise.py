@@ -98,7 +98,10 @@ def formula(scale: Scale, cells: Sequence[Cell[Owner]]) -> Expr:
         for region in merged([region for own, region, _ in jumps if own == value])
     ]
     options = [*map(largest, groups), *guarded]
-    return sympy.Min(*options, evaluate=False) if options[1:] else options[0]
+    if not options[1:]:
+        return options[0]
+    shared = sympy.Mul(*set.intersection(*(set(sympy.Mul.make_args(option)) for option in options)))
+    return shared * sympy.Min(*(option / shared for option in options), evaluate=False)
 
 
 def _reaches(region: Region | None, group: Sequence[Monomial], value: Monomial) -> bool:

@@ -1,8 +1,11 @@
 """A tuning problem, and reading one from text or expressions."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
 from typing import TypeAlias
 
 import sympy
@@ -33,7 +36,7 @@ class Problem:
     small: tuple[Symbol, ...]
     where: tuple[Condition, ...]
 
-    @property
+    @cached_property
     def _formulas(self) -> tuple[Expr, ...]:
         sides = (side for condition in self.where for side in (condition.left, condition.right))
         return self.error, self.target, self.cost, *sides
@@ -42,7 +45,7 @@ class Problem:
     def is_defined(self) -> bool:
         return not any(expr.has(sympy.zoo, sympy.nan, sympy.oo, sympy.I) for expr in self._formulas)
 
-    @property
+    @cached_property
     def symbols(self) -> set[Symbol]:
         return set().union(*(expr.free_symbols for expr in self._formulas))
 
@@ -120,24 +123,35 @@ def read_problem(
 
 def check_consistent(conditions: Sequence[Condition]) -> None:
     """Refuse conditions such as h <= 1/L and h >= 2/L, which agree in order but not in their constants."""
+    if len(conditions) < 2:
+        return
     unit = 10**9
-    rows: list[tuple[Condition, dict[Expr, Expr], int]] = []
+    rows: list[tuple[Condition, dict[Expr, Fraction], int]] = []
     for condition in conditions:
-        if condition.up_to_constant or 0 in (condition.left, condition.right):
-            continue
-        number, rest = (condition.left / condition.right).as_coeff_Mul(rational=True)
-        powers = {base: power for base, power in rest.as_powers_dict().items() if base != 1}
-        if number > 0 and all(base.is_Symbol and power.is_Rational for base, power in powers.items()):
-            excess = round(unit * (math.log(number.p) - math.log(number.q)))
+        if not condition.up_to_constant and (powers := _powers(condition)):
+            excess = round(unit * powers.pop(sympy.E))
             rows.append((condition, powers, excess + (1000 if condition.relation == "<" else -1)))
             if condition.relation == "=":
                 rows.append((condition, {base: -power for base, power in powers.items()}, -excess - 1))
     names = list({name for _, powers, _ in rows for name in powers})
     if not names:
         return
-    multiple = math.lcm(*(power.q for _, powers, _ in rows for power in powers.values()))
+    multiple = math.lcm(*(power.denominator for _, powers, _ in rows for power in powers.values()))
     a = [tuple(int(powers.get(name, 0) * multiple) for name in names) for _, powers, _ in rows]
     answer = Tableau(a, [(excess,) for *_, excess in rows], (0,) * len(names)).solve((1,))
     if isinstance(answer, Conflict):
         texts = dict.fromkeys(rows[i][0].text for i in sorted(answer.weights))
         raise InputError(f"No values satisfy {' and '.join(texts)}. Correct or drop a condition.")
+
+
+def _powers(condition: Condition) -> dict[Expr, Fraction] | None:
+    """left/right as powers of symbols and, for its positive number, of e; if it is such a product."""
+    powers: dict[Expr, Fraction] = defaultdict(Fraction, {sympy.E: Fraction()})
+    for sign, side in ((1, condition.left), (-1, condition.right)):
+        for factor in sympy.Mul.make_args(side):
+            base, power = factor.args if factor.is_Pow else (factor, sympy.S.One)
+            if not power.is_Rational or not (base.is_Symbol or (base.is_Rational and base.p > 0)):
+                return None
+            size = 1 if base.is_Symbol else Fraction(math.log(base.p) - math.log(base.q))
+            powers[base if base.is_Symbol else sympy.E] += Fraction(sign * power.p, power.q) * size
+    return powers

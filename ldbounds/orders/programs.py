@@ -59,6 +59,8 @@ def programs(problem: Problem, scale: Scale, premises: Premises) -> list[Program
     restrict_domain(scale, premises, [condition for condition in problem.where if condition not in bounds])
     found: list[Program] = []
     pending = [Case.of(replace(problem, where=tuple(bounds)))]
+    for name, definition in pending[0].doublings.items():
+        premises.state(f"{name} >= 1; it is {definition.text} that is tuned up to a constant factor")
     for case in pending:
         reducer = Reducer(scale, premises, (*case.problem.tune, COST.base))
         reducer.slacks = {reducer.tuned[slack] for slack in case.slacks}
@@ -148,7 +150,8 @@ def _condition_rows(reducer: Reducer, condition: Condition, source: Condition, t
         if condition.up_to_constant:
             orders.append(reducer.at_most(low, high, Role.LOOSE, source))
             continue
-        if touched or high == 0 or (low / high).is_Number or is_difference(low) or is_difference(high):
+        alike = low.as_coeff_Mul()[1] == high.as_coeff_Mul()[1]
+        if touched or alike or high == 0 or is_difference(low) or is_difference(high):
             parts = cancelled(high - low, reducer.is_constant)
             if not parts.plus and (parts.minus or condition.relation == "<"):
                 return []

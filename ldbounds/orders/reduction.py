@@ -22,6 +22,8 @@ from ldbounds.orders.differences import (
     complement,
     grouped,
     is_difference,
+    is_negated,
+    is_plainly_positive,
     saturation,
 )
 from ldbounds.orders.monomials import ONE, Atom, Kind, Monomial, Undecided, largest
@@ -81,7 +83,7 @@ class Reducer:
             return single(Monomial({self.tuned[expr]: power}))
         if atom := self.scale.parameters.get(expr):
             return single(Monomial({atom: power * int(atom.exponent)}))
-        if expr == 0 and power > 0:
+        if expr is sympy.S.Zero and power > 0:
             return [Branch(())]
         if self.is_constant(expr):
             self.premises.positive_constant(expr)
@@ -96,7 +98,7 @@ class Reducer:
             return self._exponential(sympy.E, expr.exp, power)
         if expr.is_Pow and not expr.exp.is_Rational:
             return self._exponential(expr.base, expr.exp, power)
-        if expr.is_Pow and expr.exp.is_even and is_difference(expr.base):
+        if expr.is_Pow and is_difference(expr.base) and expr.exp.is_even:
             return self._difference(expr.base, power * fraction(expr.exp), signed=False)
         if expr.is_Pow:
             return self.order(expr.base, power * fraction(expr.exp))
@@ -109,7 +111,7 @@ class Reducer:
         negative, factors = False, []
         for factor in expr.args:
             base, exponent = factor.as_base_exp()
-            if factor.is_Number and factor.is_negative:
+            if factor.is_Number and is_negated(factor):
                 negative = not negative
             elif isinstance(base, sympy.log) and exponent.is_Integer and self._below_one(base.args[0]):
                 negative ^= bool(exponent.is_odd)
@@ -181,17 +183,27 @@ class Reducer:
         given = self.premises.is_given(Add(*parts.minus), Add(*parts.plus))
         return not given and not self.negligible(parts.minus, parts.plus)
 
+    def _saturates(self, parts: Difference) -> bool:
+        """Whether the difference is like 1 - exp(-y), for a y that is surely positive."""
+        found = saturation(parts) if parts.sure else None
+        return found is not None and all(
+            self._below_one(factor.args[0]) is False
+            if isinstance(factor, sympy.log)
+            else is_plainly_positive(factor)
+            for factor in sympy.Mul.make_args(found[1])
+        )
+
     def _difference(self, expr: Expr, power: Power, signed: bool) -> Order:
         """A sum with negative terms: one that cannot be negative if `signed`, or else its absolute value."""
         parts = cancelled(expr, self.is_constant)
         written = Difference.as_written(expr)
         if not parts.sure and self.negligible(written.minus, written.plus):
             parts = written
-        if not signed and self.negligible(parts.plus, parts.minus):
-            parts = Difference(parts.minus, parts.plus, parts.denominator)
+        if not signed and (self._saturates(parts.negated()) or self.negligible(parts.plus, parts.minus)):
+            parts = parts.negated()
         if not parts.plus:
             raise Undecided(expr, "is not positive, and only positive quantities have an order")
-        if signed and (found := saturation(parts)):
+        if (signed or self._saturates(parts)) and (found := saturation(parts)):
             whole, exponent = found
             share = self.order(sympy.Min(1, exponent, evaluate=False), power)
             return self.algebra.product([self.order(whole / parts.denominator, power), share])
@@ -210,7 +222,7 @@ class Reducer:
             if signed:
                 factors = [size, self._presume(minus, plus, expr)]
             else:
-                self.vanishing[Difference(parts.minus, parts.plus)] = expr
+                self.vanishing[parts.negated()] = expr
                 factors = [self._sum(parts.plus + parts.minus, power)]
         else:
             sides = [(plus, minus)] if signed else [(plus, minus), (minus, plus)]
@@ -259,11 +271,18 @@ class Reducer:
                 for branch in order
             ]
         )
+        if argument.as_coeff_Add()[0] >= 2 and is_plainly_positive(argument):
+            return logs
         near_one = any(sympy.S.One in Add.make_args(side) for side in (argument, 1 / argument))
         parts = cancelled(argument - 1, self.is_constant)
         if near_one or (parts.sure and not parts.minus):
             return self.algebra.sum([self.order(argument - 1, power), logs], power < 0)
-        return self.algebra.product([logs, self._presume(sympy.Integer(2), argument, source)])
+        # A logarithm among the factors of the argument is at least 1, so the rest being large is enough.
+        rest = sympy.Mul(*(f for f in sympy.Mul.make_args(argument) if not isinstance(f, sympy.log)))
+        suffices = self.is_tuned(rest) or (self.is_tuned(argument) and self._below_one(rest) is False)
+        return self.algebra.product(
+            [logs, self._presume(sympy.Integer(2), rest if suffices else argument, source)]
+        )
 
     def log(self, terms: Iterable[Term]) -> list[Monomial]:
         """Monomials whose sum has the order of log(2 + sum of terms)."""

@@ -19,6 +19,14 @@ class Vertex:
     weights: dict[int, int]
     denominator: int
 
+    def moved_to(self, other: "Vertex") -> "Vertex":
+        """`other` with these weights, if it has the same x_0 where the last parameter is 0; or else this."""
+        point = [tuple(self.denominator * x for x in form) for form in other.point]
+        if point[0][:-1] != tuple(other.denominator * x for x in self.point[0][:-1]):
+            return self
+        weights = {i: other.denominator * y for i, y in self.weights.items()}
+        return Vertex(point, weights, self.denominator * other.denominator)
+
 
 @dataclass(frozen=True)
 class Conflict:

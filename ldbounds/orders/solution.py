@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sympy import Expr, Symbol
 
-from ldbounds.formulas import Condition, to_latex, to_text
+from ldbounds.formulas import Condition, symbol, to_latex, to_text
 from ldbounds.orders.branches import source_text
 from ldbounds.orders.derivation import derivation, tuning_of
 from ldbounds.orders.monomials import Kind, largest
@@ -17,7 +17,7 @@ from ldbounds.orders.piecewise import Cell, formula, located
 from ldbounds.orders.problem import Problem
 from ldbounds.orders.programs import COST
 from ldbounds.orders.scale import Scale
-from ldbounds.orders.statements import Inequality, Step, inequalities, region_text
+from ldbounds.orders.statements import Inequality, Sentence, Step, inequalities, region_text
 from ldbounds.results import Result, aligned
 
 
@@ -34,7 +34,7 @@ class Regime:
     exponents: dict[str, Fraction]
     """The power of each parameter in `order`."""
     tuning: dict[str, Expr]
-    binding: tuple[str, ...]
+    sources: tuple[Expr | Condition, ...]
     """The terms of the bound, and the conditions, that force the cost."""
     limits: tuple[Condition, ...]
     """The given conditions among those."""
@@ -57,13 +57,17 @@ class Regime:
                 a.base.name: Fraction(p * int(a.exponent)) for a, p in powers if a.kind is Kind.PARAMETER
             },
             tuning={name.name: value for name, value in tuning_of(piece, problem).items()},
-            binding=tuple(dict.fromkeys(map(source_text, sources))),
+            sources=tuple(dict.fromkeys(sources)),
             limits=tuple(condition for condition in problem.where if condition in sources),
         )
 
     @property
+    def binding(self) -> tuple[str, ...]:
+        return tuple(map(source_text, self.sources))
+
+    @property
     def tuning_text(self) -> str:
-        return ", ".join(f"{name} ≍ {to_text(value)}" for name, value in self.tuning.items())
+        return Sentence.joined(", ", (Step(symbol(x), r"\asymp", value) for x, value in self.tuning.items()))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -96,7 +100,7 @@ class Solution(Result):
     @classmethod
     def solved(cls, problem: Problem, optimum: Optimum) -> "Solution":
         scale, cells = optimum.scale, _in_order(optimum)
-        wide = [cell for cell in cells if located(scale, [cell.without_logs()])] or cells
+        wide = _wide(scale, cells)
         return cls(
             "solved",
             "",
@@ -113,7 +117,8 @@ class Solution(Result):
     def steps(self) -> tuple[Step, ...]:
         if self.optimum is None or self.cost is None:
             return ()
-        return derivation(self.problem, _in_order(self.optimum), self.cost)
+        cells = _in_order(self.optimum)
+        return derivation(self.problem, cells, _wide(self.optimum.scale, cells), self.cost)
 
     @property
     def hidden(self) -> tuple[Symbol, ...]:
@@ -178,6 +183,11 @@ def _in_order(optimum: Optimum) -> list[Cell[Piece]]:
         )
 
     return sorted(optimum.cells, key=limits)
+
+
+def _wide(scale: Scale, cells: list[Cell[Piece]]) -> list[Cell[Piece]]:
+    """The cells that are more than a logarithm wide."""
+    return [cell for cell in cells if located(scale, [cell.without_logs()])] or cells
 
 
 def _formula(scale: Scale, cells: list[Cell[Piece]]) -> Expr:

@@ -12,7 +12,7 @@ from ldbounds.formulas import Condition, to_text
 from ldbounds.orders.monomials import Undecided
 from ldbounds.orders.optimum import Optimum, optimise, sources_text
 from ldbounds.orders.premises import Premises
-from ldbounds.orders.problem import Conditions, Names, Problem, read_problem, read_symbols, read_where
+from ldbounds.orders.problem import Conditions, Names, Problem, read_problem, read_symbols
 from ldbounds.orders.scale import Scale
 from ldbounds.orders.solution import Solution
 
@@ -64,8 +64,8 @@ def solve(
     if stray := [name for name in whole if name not in tuned]:
         raise InputError(f"{stray[0]} is to be an integer, but is not tuned. Add it to the tuned symbols.")
     problem = read_problem(error, target, cost, tuned, large, small, where)
-    floors = read_where([Condition(sympy.S.One, "<=", name) for name in whole], ())
-    return solution_of(replace(problem, where=problem.where + floors))
+    floors = tuple(Condition(sympy.S.One, "<=", name) for name in whole)
+    return solution_of(replace(problem, where=problem.where + floors) if floors else problem)
 
 
 def least_error(

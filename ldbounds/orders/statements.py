@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from typing import TypeAlias
 
 from sympy import Expr, Symbol
 
-from ldbounds.formulas import symbol, to_latex, to_text
+from ldbounds.formulas import Condition, symbol, to_latex, to_text
 from ldbounds.orders.monomials import ONE, Monomial
 from ldbounds.orders.rays import Ray
 
@@ -55,10 +56,6 @@ def inequalities(conditions: Iterable[Monomial]) -> tuple[Inequality, ...]:
     )
 
 
-def region_text(conditions: Iterable[Inequality]) -> str:
-    return " and ".join(condition.text for condition in conditions) or "everywhere"
-
-
 @dataclass(frozen=True)
 class Direction:
     """Each parameter is t^power, as t grows. A power of 0 holds it fixed."""
@@ -92,6 +89,40 @@ class Direction:
         return {name: int(power) for name, power in self.powers.items()}
 
 
+Part: TypeAlias = "str | Expr | Condition | Inequality | Direction | Step"
+
+
+class Sentence(str):
+    """Plain text that remembers the formulas in it, so that `prose` can typeset them."""
+
+    parts: tuple[Part, ...]
+
+    def __new__(cls, *parts: Part) -> "Sentence":
+        texts = (p if isinstance(p, str) else to_text(p) if isinstance(p, Expr) else p.text for p in parts)
+        sentence = super().__new__(cls, "".join(texts))
+        sentence.parts = parts
+        return sentence
+
+    @classmethod
+    def joined(cls, separator: str, items: Iterable[Part]) -> "Sentence":
+        return cls(*[part for item in items for part in (separator, item)][1:])
+
+
+def prose(part: Part, spellings: Mapping[str, str]) -> str:
+    """Text with its formulas as $LaTeX$."""
+    if isinstance(part, Sentence):
+        return "".join(prose(inner, spellings) for inner in part.parts)
+    if isinstance(part, str):
+        return part
+    if isinstance(part, Condition):
+        return f"${part.latex}$"
+    return f"${to_latex(part, spellings) if isinstance(part, Expr) else part.latex(spellings)}$"
+
+
+def region_text(conditions: Iterable[Inequality]) -> str:
+    return Sentence.joined(" and ", conditions) or "everywhere"
+
+
 @dataclass(frozen=True)
 class Step:
     """One line of a derivation. `relation` is LaTeX, and `reason` plain text."""
@@ -99,7 +130,7 @@ class Step:
     left: Expr
     relation: str
     right: Expr
-    reason: str
+    reason: str = ""
 
     @property
     def text(self) -> str:
@@ -107,6 +138,10 @@ class Step:
 
     def latex(self, spellings: Mapping[str, str] = {}) -> str:
         return f"{to_latex(self.left, spellings)} {self.relation} {to_latex(self.right, spellings)}"
+
+    def prose(self, spellings: Mapping[str, str] = {}) -> str:
+        """The reason, with its formulas as $LaTeX$."""
+        return prose(self.reason, spellings)
 
     def to_json(self) -> dict[str, str]:
         return {"text": self.text, "latex": self.latex(), "reason": self.reason}

@@ -134,3 +134,16 @@ def test_a_missing_logarithm_is_not_refuted_where_a_contraction_could_remove_it(
         "(kappa/m)^s", target="eps", tune="s,m", cost="s*(n + m)", large="n,kappa", where="s >= 1"
     )
     assert orders.judge(solution, cost="n + kappa/eps").status == "undecided"
+
+
+@pytest.mark.parametrize("statement", [{"cost": "0"}, {"tuning": {"h": "0"}}])
+def test_a_statement_of_zero_is_refused(statement):
+    with pytest.raises(InputError, match="no order"):
+        orders.judge(orders.solve("1/(K*h) + h", target="eps", tune="h,K", cost="K"), **statement)
+
+
+def test_the_reason_is_typeset_in_the_papers_spelling():
+    verdict = orders.judge(orders.solve("1/(K*h) + h", target="eps", tune="h,K", cost="K"), cost="1/eps")
+    assert verdict.reason == "It does not follow: along eps = 1/t (large t), the bound gives 1/eps^2."
+    assert verdict.prose({"eps": r"\varepsilon"}).count("$") == 4
+    assert r"along $\varepsilon = \frac{1}{t}" in verdict.prose({"eps": r"\varepsilon"})

@@ -95,6 +95,15 @@ WORKED = {
     ("eps/2 + 1/K", "K", "K"): "1/eps",
     ("(1/(a*h*(1-2*L*h)*m) + 2*L*h/(1-2*L*h))^s", "h,m,s", "s*(n+m)", "n,L", "eps,a", "h=1/(10*L)"):
         "(n + L/a)*log(1/eps)",
+    ("(1 + G^2*log(K))/(sqrt(K+1) - 1)", "K", "K", "G"): "G^4*log(G/eps)^2/eps^2",
+    ("sqrt((1-a)/(1 - sqrt(1-a))^2)/K", "K", "K", "", "eps,a"): "1/(a*eps)",
+    ("exp(-m*h*K) + h^3*d/(1 - exp(-m*h))^2", "h,K", "K", "d", "eps,m", "h<=1"): "d*log(1/eps)/(m^3*eps)",
+    ("exp(-h*K) + d*(1 - exp(h))^2", "h,K", "K", "d", "eps", "h<=1"): "sqrt(d/eps)*log(1/eps)",
+    ("log(K*log(K)/delta)/K", "K", "K", "", "eps,delta", "K>=3"): "log(1/(delta*eps))/eps",
+    # Restarts, levels and Newton's method, in which 2^S is what is tuned.
+    ("2^(-S)", "S", "S*sqrt(L) + 2^(S+1)*s", "L,s"): "sqrt(L)*log(1/eps) + s/eps",
+    ("4^(-l) + 1/sqrt(N)", "l,N", "N*8^l", "", "eps", "l>=1"): "eps^(-7/2)",
+    ("(1/2)^(2^K)", "K", "K*d^3", "d"): "d^3*log(log(1/eps))",
     # A jump: the first method needs n >= 1/eps, and is then far cheaper than the second.
     ("min(1/n + 1/K, K^(-1/3))", "K", "K", "n"): "1/eps + min(1, max(0, 1/(n*eps) - 1))/eps^3",
 }  # fmt: skip
@@ -161,7 +170,10 @@ def test_regimes_give_boundary_tuning_and_binding_condition():
         (("1/K^a", "K", "K"), "K^(-a)"),
         (("1/log(K)", "K", "K"), "1/log(K)"),
         (("max(0, 1 - h*K) + h", "h,K", "K"), "max("),
-        (("exp(-exp(K))", "K", "K"), "exp(-exp(K))"),
+        (("exp(-exp(h*K)) + h", "h,K", "K"), "exp(-exp("),
+        # The cost is a power of eps, but an irrational one.
+        (("3^(-S)", "S", "2^S"), "2^S"),
+        (("abs(1 - sqrt(1 + h - g))/K + h + g", "h,g,K", "K"), "sqrt("),
         # The cost is eps^-2 here, but eps^-3 with exp(2*K*h): constants in the exponent decide it.
         (("exp(-K*h) + h*exp(K*h)", "h,K", "K"), "h*exp(K*h)"),
         # In order h = eps will do, but the two terms add up to at least 2*eps.
@@ -225,6 +237,38 @@ def test_bad_problems_are_refused(problem, message):
 )
 def test_rates(error, tune, where, rate):
     assert to_text(orders.least_error(error, tune=tune, large="T", where=where).cost) == rate
+
+
+def test_a_logarithm_takes_the_least_of_the_tunings_that_cost_the_same():
+    """Any u from 1/eps to L is as cheap until the logarithm counts. The largest would give log(L)."""
+    assert solve("1/u", "u", "L*log(2 + u) + u", "L").cost == read("max(1/eps, L*log(1/eps))")
+
+
+def test_a_doubling_symbol_is_tuned_with_its_constant():
+    assert solve("4^(-S)", "S", "2^S").regimes[0].tuning["S"] == read("log(1/sqrt(eps))/log(2)")
+
+
+@pytest.mark.parametrize(
+    ("error", "where", "is_assumed"),
+    [
+        ("h*(1 - L*h/2) + 1/(h*K)", "h<=1/L", False),
+        ("h*(1 - L*h/2) + 1/(h*K)", "h<=3/L", True),
+        ("h*(1 - L*h/2) + 1/(h*K)", r"h \lesssim 1/L", True),
+        ("h/(1 - b) + 1/(h*K)", "b<1", False),
+        ("h/(1 - b) + 1/(h*K)", "b<2", True),
+    ],
+)
+def test_only_what_the_conditions_do_not_give_is_assumed(error, where, is_assumed):
+    assert bool(solve(error, "h,K", "K", "", "eps", where).assumes) == is_assumed
+
+
+def test_the_derivation_names_long_terms_and_typesets_its_reasons():
+    long = "(1 + alpha + beta)*(d + gamma)*(2 + delta)*exp(-eta*T)"
+    steps = solve(f"{long} + eta*d", "eta,T", "T", "d").steps
+    assert (steps[0].left.name, steps[0].right) == ("E_1", read(long))
+    assert "so that $E_1$ is within the target" in [step.prose().replace("{1}", "1") for step in steps]
+    assert any(r"\tau" in step.prose({"eta": r"\tau"}) for step in steps)
+    assert max(len(step.reason) for step in steps) < 50
 
 
 def test_the_derivation_multiplies_out():
