@@ -54,7 +54,7 @@ def region_prose(paper: Paper, conditions: Iterable[orders.Inequality]) -> str:
     return " and ".join(f"${latex}$" for latex in ranges) or "everywhere"
 
 
-def tuning_prose(paper: Paper, regime: orders.Regime) -> str:
+def _tuning_prose(paper: Paper, regime: orders.Regime) -> str:
     tuning = regime.tuning.items()
     return ", ".join(rf"${paper.label(name)} \asymp {paper.latex(value)}$" for name, value in tuning)
 
@@ -63,7 +63,7 @@ def solver_evidence(paper: Paper, judgement: orders.Judgement, premises: list[st
     return Evidence(
         method="solver",
         verdict=VERDICTS[judgement.status],
-        summary=_summary(paper, judgement),
+        summary=judgement.prose(paper.spellings),
         remedy=REMEDIES.get(judgement.status, ""),
         command=command,
         data={"premises": list(premises), "judgement": judgement.to_json()},
@@ -72,14 +72,6 @@ def solver_evidence(paper: Paper, judgement: orders.Judgement, premises: list[st
 
 def unsolved(solution: orders.Solution) -> orders.Judgement:
     return orders.Judgement("fails" if solution.status == "infeasible" else "undecided", solution.reason)
-
-
-def _summary(paper: Paper, judgement: orders.Judgement) -> str:
-    if judgement.status != "loose" or (better := judgement.better) is None:
-        return judgement.reason
-    means = tuning_prose(paper, better) or "the bound"
-    place = f" where {region_prose(paper, better.conditions)}" if better.conditions else ""
-    return f"{judgement.reason.partition(':')[0]}: {means} gives ${paper.latex(better.cost)}${place}."
 
 
 def check_complexity(paper: Paper, claim: Claim) -> Evidence:
@@ -105,7 +97,7 @@ def check_complexity(paper: Paper, claim: Claim) -> Evidence:
                 left=paper.latex(s.left),
                 relation=s.relation,
                 right=paper.latex(s.right),
-                reason=f"({number}) {s.reason}".strip(),
+                reason=f"({number}) {s.prose(paper.spellings)}".strip(),
             )
             for number, s in enumerate(solution.steps, 1)
         ]
@@ -178,7 +170,7 @@ def _regimes(reader: Reader, solution: orders.Solution) -> Table:
         [
             region_prose(paper, regime.boundaries),
             f"${paper.latex(regime.cost)}$",
-            tuning_prose(paper, regime) or "none",
+            _tuning_prose(paper, regime) or "none",
             ", ".join(f"${limit.latex}$" for limit in regime.limits) or "none",
         ]
         for regime in solution.regimes
