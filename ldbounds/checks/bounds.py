@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 from ldbounds.checks import units
 from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.comparison import TIGHT, Comparison, breaks, is_vacuous, refutation
+from ldbounds.checks.conditions import unspecified
 from ldbounds.checks.findings import Evidence, Verdict
 from ldbounds.checks.measuring import Diverged, Lab
-from ldbounds.checks.points import unspecified
-from ldbounds.checks.sweeps import Curve
-from ldbounds.checks.tracks import SCALES, Track, follow
+from ldbounds.checks.sweeps import SCALES, Curve
+from ldbounds.checks.tracks import Track, follow
 from ldbounds.checks.unspecified import judge_constants
 from ldbounds.checks.wording import counted, name_of, number
 from ldbounds.papers import Claim, Paper
@@ -18,7 +19,7 @@ from ldbounds.papers import Claim, Paper
 RESCALINGS = [1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e3]
 
 
-def check_bound(paper: Paper, claim: Claim, curves: Sequence[Curve], lab: Lab) -> Evidence:
+def check_bound(paper: Paper, claim: Claim, curves: Sequence[Curve], lab: Lab, max_work: float) -> Evidence:
     """Measure the claim's quantity along each curve, and set the bound beside it."""
     assert claim.quantity
     if not curves:
@@ -27,21 +28,19 @@ def check_bound(paper: Paper, claim: Claim, curves: Sequence[Curve], lab: Lab) -
             verdict=Verdict.UNDECIDED,
             summary="No built-in objective could be shown to meet the assumptions.",
             remedy="Add one under [objectives].",
+            data={"tested": False},
         )
     has_constants = bool(unspecified(paper, claim))
-    if has_constants and units.can_rescale(paper, claim):
-        first_of_sweep = {curve.sweep: curve for curve in reversed(curves)}.values()
-        curves = [
-            *curves,
-            *(
-                Curve(c.sweep, c.source, c.base, key, list(RESCALINGS))
-                for c in first_of_sweep
-                for key in SCALES
-            ),
-        ]
+    if has_constants:
+        first_of_sweep = {curve.sweep: curve for curve in reversed(curves) if not curve.failure}.values()
+        keys = list(compress(SCALES, units.free_axes(paper, claim)))
+        scaled = (
+            Curve(c.sweep, c.source, c.base, key, [*RESCALINGS]) for c in first_of_sweep for key in keys
+        )
+        curves = [*curves, *scaled]
     # Half of the error level is left for the search.
     tests = 2 * sum(len(curve.values) for curve in curves)
-    tracks = follow(lab, curves, claim.quantity, tests)
+    tracks = follow(lab, curves, claim.quantity, tests, max_work)
     skipped = [one for track in tracks if track.curve.key not in SCALES for one in track.skipped]
     if not any(track.samples for track in tracks):
         return _nothing_measured(tracks, skipped)
@@ -86,6 +85,7 @@ def _nothing_measured(tracks: list[Track], skipped: list[Skipped]) -> Evidence:
         summary=f"{'Not tested' if applies else 'Does not apply here'}: {reason}.",
         remedy="" if applies else "Choose an objective and settings that meet the assumptions.",
         instance="; ".join(dict.fromkeys(name_of(track.curve.base.objective) for track in tracks)),
+        data={"tested": any(isinstance(one, Diverged) for one in skipped)},
     )
 
 

@@ -70,6 +70,12 @@ def require(objective: Objective, name: str) -> None:
     """Raise `Skipped` unless the objective certainly has the property on all of R^d."""
     if name in BOUNDED:
         certified(BOUNDED[name](objective), name)
+    elif name == "polyak-lojasiewicz":
+        # Strong convexity implies it, with the same constant. Nothing else is known to.
+        try:
+            require(objective, "strongly-convex")
+        except Skipped:
+            raise Skipped(f"'{name}' is certified only for strongly convex objectives") from None
     elif name in SIGNED:
         compute, strict = SIGNED[name]
         constant = certified(compute(objective), name)
@@ -108,8 +114,8 @@ def constant(meaning: str, objective: Objective, start: np.ndarray) -> Value:
         return Value(certified(UPPER_CONSTANTS[meaning](objective), meaning).high)
     if meaning == "components":
         return Value(objective.components)
-    if meaning == "strong-convexity":
-        require(objective, "strongly-convex")
+    if meaning in ("strong-convexity", "pl-constant"):
+        require(objective, "polyak-lojasiewicz" if meaning == "pl-constant" else "strongly-convex")
         return Value(certify.strong_convexity(objective).low)
     if meaning == "mean-coordinate-smoothness":
         return Value(float(np.mean(coordinate_constants(objective))))

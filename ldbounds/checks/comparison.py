@@ -10,14 +10,16 @@ import numpy as np
 from pydantic import JsonValue
 
 from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.conditions import fixed_settings
 from ldbounds.checks.findings import Evidence, Figure, Number, Panel, Plot, Series, Table, Verdict
 from ldbounds.checks.measuring import Measurement
-from ldbounds.checks.points import Point, fixed_settings
-from ldbounds.checks.tracks import SCALES, Sample, Track, exponent, exponent_window
+from ldbounds.checks.points import Point
+from ldbounds.checks.sweeps import SCALES
+from ldbounds.checks.tracks import Sample, Track, exponent, exponent_window
 from ldbounds.checks.wording import check_command, name_of, number, plottable, slope_cells
 from ldbounds.objectives import BUILT_IN
 from ldbounds.papers import Claim, Paper
-from ldbounds.papers.vocabulary import CONSTANTS, QUANTITIES
+from ldbounds.papers.vocabulary import COMPUTED, QUANTITIES
 
 TIGHT = 1.01
 MAX_PANELS = 3
@@ -58,7 +60,7 @@ def reproducing_options(point: Point) -> list[str] | None:
     if has_schedule or (objective.components > 1 and source == objective.text):
         return None
     options = ["--objective", source, "--at", f"start={','.join(map(repr, point.start))}"]
-    computed = CONSTANTS.keys() - {"dissipativity-slope"} | fixed_settings(paper, point.claim).keys()
+    computed = COMPUTED | fixed_settings(paper, point.claim).keys()
     for key in dict.fromkeys([*point.known, "dimension"]):
         if key not in computed and (key != "dimension" or objective.sums):
             name = next((v.name for v in paper.meaning(key) if v.power == 1), key)

@@ -9,21 +9,25 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from ldbounds.checks.measuring import Lab
+from ldbounds.checks.findings import Verdict
+from ldbounds.checks.measuring import LAW_QUANTITIES, Lab
 from ldbounds.checks.needs import Demand, Need
+from ldbounds.checks.sweeps import CONDITION
 from ldbounds.checks.tracks import Sample, Track, follow
 from ldbounds.objectives import is_quadratic
 
 MAX_EXTENSIONS = 14
 STRIDE = 4.0
-LIMITS = {"dimension": 5000, "steps": 1e12, "epoch-length": 1e9, "batch-size": 1e6}
-EXTENSION_WORK = 5e8
+LIMITS = {"dimension": 5000, "steps": 1e12, "epoch-length": 1e9, "batch-size": 1e6, CONDITION: 1e10}
+EXTENSION_WORK = 2e8
 SETTLED = 0.02
 """A log-log slope below this is no growth."""
 LEAST_GROWTH = 4
 """A drift has multiplied the required value by at least this, and shows no sign of slowing."""
 BEYOND_DOUBT = 1e6
 """Growth by this factor is a drift even if the sweep cannot be carried on."""
+ABSOLUTE_LIMIT = 3e3
+"""The same, for constants that may depend on nothing."""
 
 Outcome = Literal["bounded", "drifts", "unclear", "allowed"]
 
@@ -92,26 +96,49 @@ def trend(lab: Lab, need: Need, track: Track, direction: int, quantity: str, tes
     if need.group(points[-1][0]) != need.group(points[-2][0]):
         return Trend(need, track, direction, "allowed" if _is_growing(points) else "bounded", points)
 
-    x, added = samples[-1].x, 0
+    key, x, added = track.curve.key or "", samples[-1].x, 0
     # A grid grows as the step shrinks, so only a closed form follows small steps far.
-    needs_grid = track.curve.key == "step-size" and not is_quadratic(track.curve.base.objective)
+    needs_grid = (
+        key == "step-size" and quantity in LAW_QUANTITIES and not is_quadratic(points[0][0].point.objective)
+    )
+    is_absolute = not any(variable.depends_on for variable in need.variables)
+    certain = ABSOLUTE_LIMIT if is_absolute else BEYOND_DOUBT
     while _is_growing(points) and added < (3 if needs_grid else MAX_EXTENSIONS):
         x *= STRIDE**direction
-        if _growth(points) > BEYOND_DOUBT**2 or x > LIMITS.get(track.curve.key or "", math.inf):
+        is_settled = is_absolute and _growth(points) > certain and _outcome(points) == "drifts"
+        if is_settled or _growth(points) > BEYOND_DOUBT**2 or x > LIMITS.get(key, math.inf):
             break
         (further,) = follow(lab, [replace(track.curve, values=[x])], quantity, tests, EXTENSION_WORK)
-        if further.samples and need.ceiling(further.samples[0]) <= points[-1][1].high:
-            return Trend(need, track, direction, "bounded", points + _demands(need, further.samples))
-        if not (more := _demands(need, further.samples)):
+        more = _demands(need, further.samples)
+        if _has_ended(need, points, further, is_first=not added):
+            return Trend(need, track, direction, "bounded", points + more)
+        if not more:
             break
         points, added = points + more, added + 1
     # In the number of steps, a long plateau is ordinary.
-    enough = 7 if track.curve.key == "steps" else 3
+    enough = 7 if key == "steps" else 3
     outcome = _outcome(points)
-    if outcome == "drifts" and added < enough and _growth(points) < BEYOND_DOUBT:
+    if points[-1][1].high < 1:
+        outcome = "bounded"
+    elif outcome == "drifts" and added < enough and _growth(points) < certain:
         outcome = "unclear"
     return Trend(need, track, direction, outcome, points)
 
 
+def _has_ended(need: Need, points: list[tuple[Sample, Demand]], further: Track, is_first: bool) -> bool:
+    """Whether one more point shows that the growth of `points` goes no further."""
+    if not further.samples:
+        # The claim's own conditions may end a sweep.
+        return is_first and further.skipped[0].verdict == Verdict.NOT_APPLICABLE
+    (sample,), (before, first), (last, second) = further.samples, *points[-2:]
+    # A constant in a linear rate nears its limit slowly, and the truth falls below rounding before it does.
+    has_converged = further.curve.key == "steps" and not (
+        sample.measured.is_resolved or sample.measured.stderr
+    )
+    is_slow = second.value / first.value < (last.x / before.x) ** 0.75
+    return need.ceiling(sample) <= second.high or (has_converged and is_slow)
+
+
 def _growth(points: list[tuple[Sample, Demand]]) -> float:
-    return points[-1][1].low / min(demand.high for _, demand in points)
+    """The factor by which the demand has grown. Growth below 1 is only a loose bound catching up."""
+    return points[-1][1].low / max(min(demand.high for _, demand in points), 1)

@@ -16,7 +16,7 @@ from ldbounds.checks.tracks import exponent
 from ldbounds.checks.wording import name_of, number, slope_cells
 from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper
-from ldbounds.papers.resolving import find_algorithm, read_setting
+from ldbounds.papers.names import find_algorithm, read_setting
 from ldbounds.papers.schema import FigureSection, RunSection
 
 CHECKPOINTS = 30

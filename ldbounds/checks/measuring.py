@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,20 +22,24 @@ SAFETY = 10
 """Numerical error estimates are multiplied by this before they may decide anything."""
 MAX_WORK = 2e10
 """The most chain-steps times coordinates times components that one run may take."""
+TOO_LONG = "the simulation would take too long"
 MAX_RUNNING_STEPS = 20_000
 """The most steps for a quantity that looks at every iterate."""
 LAW_QUANTITIES = ("I1", "I2", "I3", "W2", "KL", "TV")
-RUNNING = {
-    "least-gradient": np.minimum.accumulate,
-    "mean-gradient": lambda v: np.cumsum(v) / np.arange(1, len(v) + 1),
-}
-OBSERVABLES = {
-    "error": "value",
-    "previous-error": "value",
-    "average-error": "average-value",
-    "gap": "value",
-} | dict.fromkeys(RUNNING, "gradient")
-"""What the sampler calls each quantity's observable, where the name differs."""
+MIN_CHAINS = 256
+OBSERVABLES = {"error": "value", "previous-error": "value", "average-error": "average-value", "gap": "value"}
+"""What the sampler calls a quantity, where the name differs."""
+RUNNING = {"least": np.minimum.accumulate, "mean": lambda v: np.cumsum(v) / np.arange(1, len(v) + 1)}
+"""By the first word of its name, how a quantity that looks at every iterate combines them."""
+
+
+def _running(quantity: str) -> Callable[[np.ndarray], np.ndarray] | None:
+    return RUNNING.get(quantity.partition("-")[0])
+
+
+def _observable(quantity: str) -> str:
+    name = quantity.partition("-")[2] if _running(quantity) else quantity
+    return OBSERVABLES.get(name, name)
 
 
 class Diverged(Skipped):
@@ -72,11 +77,16 @@ class Samples:
     method: str
     diverged: np.ndarray
     skewness: np.ndarray | float = 0.0
+    chains: int = 1
 
     @classmethod
     def of(cls, measured: Sequence[exact.Measured]) -> "Samples":
         value, error = np.array([[one.value, one.error] for one in measured]).T
         return cls(value, error, np.zeros(len(value)), measured[0].method, ~np.isfinite(value + error))
+
+
+Request: TypeAlias = tuple[Run, tuple[int, ...], float]
+"""A run, its checkpoints, and the most work that it may take."""
 
 
 @dataclass
@@ -86,7 +96,7 @@ class Lab:
     seed: int = 0
     cache: Path | None = None
     scheduler: str | None = None
-    done: dict[tuple[Run, tuple[int, ...]], Samples | Skipped] = field(default_factory=dict)
+    done: dict[Request, Samples | Skipped] = field(default_factory=dict)
 
     def measure(
         self, points: Sequence[Point], quantity: str, tests: int, max_work: float = MAX_WORK
@@ -99,44 +109,49 @@ class Lab:
                 steps = int(point["steps"]) if QUANTITIES[quantity].uses_steps else 0
                 if (steps := steps - QUANTITIES[quantity].lag) < 0:
                     raise Skipped(f"{quantity} needs at least one step")
-                if quantity in RUNNING and not 0 < steps <= MAX_RUNNING_STEPS:
+                if _running(quantity) and not 0 < steps <= MAX_RUNNING_STEPS:
                     raise Skipped(f"{quantity} is measured for 1 to {MAX_RUNNING_STEPS} steps")
                 groups[run_at(point, quantity)][index] = steps
             except Skipped as skipped:
                 results[index] = skipped
-        wanted = {run: _checkpoints(quantity, list(members.values())) for run, members in groups.items()}
-        self._compute([item for item in wanted.items() if item not in self.done], max_work)
+        wanted = {
+            run: (run, _checkpoints(quantity, list(members.values())), max_work)
+            for run, members in groups.items()
+        }
+        self._compute([request for request in wanted.values() if request not in self.done])
         for run, members in groups.items():
-            samples = self.done.get((run, wanted[run])) or Skipped("the simulation would take too long")
-            found = _measurements(run, wanted[run], samples, tests) if isinstance(samples, Samples) else {}
+            samples = self.done[wanted[run]]
+            found = _measurements(run, wanted[run][1], samples, tests) if isinstance(samples, Samples) else {}
             for index, steps in members.items():
-                result = samples if isinstance(samples, Skipped) else found[steps]
+                result = samples if isinstance(samples, Skipped) else found.get(steps, Skipped(TOO_LONG))
                 factor = points[index].factor(QUANTITIES[quantity].unit)
                 results[index] = result.times(factor) if isinstance(result, Measurement) else result
         return [results[index] for index in range(len(points))]
 
-    def _compute(self, requests: list[tuple[Run, tuple[int, ...]]], max_work: float) -> None:
+    def _compute(self, requests: list[Request]) -> None:
         jobs = {}
-        for run, steps in requests:
+        for request in requests:
+            run, steps, max_work = request
             try:
                 if samples := _exactly(run, steps):
-                    self.done[run, steps] = _less_minimum(run, samples)
-                elif _work(run, steps) <= max_work:
-                    jobs[run, steps] = self._job(run, steps)
+                    self.done[request] = _less_minimum(run, samples)
+                else:
+                    jobs[request] = self._job(*_affordable(run, steps, max_work))
             except Skipped as skipped:
-                self.done[run, steps] = skipped
+                self.done[request] = skipped
         simulations = (
             simulation.sweep(list(jobs.values()), cache=self.cache, scheduler=self.scheduler) if jobs else []
         )
-        for (run, steps), result in zip(jobs, simulations, strict=True):
+        for request, result in zip(jobs, simulations, strict=True):
+            run = request[0]
             try:
-                self.done[run, steps] = _less_minimum(run, _sampled(run, steps, result))
+                self.done[request] = _less_minimum(run, _sampled(run, result))
             except Skipped as skipped:
-                self.done[run, steps] = skipped
+                self.done[request] = skipped
 
     def _job(self, run: Run, steps: tuple[int, ...]) -> simulation.Job:
-        observable = OBSERVABLES.get(run.quantity, run.quantity)
-        return simulation.Job(
+        observable = _observable(run.quantity)
+        job = simulation.Job(
             run.objective,
             run.algorithm,
             against=run.against,
@@ -148,16 +163,28 @@ class Lab:
             minimiser=certificates.minimiser(run.objective)[0] if "distance" in observable else None,
             **run.options(),
         )
+        try:
+            _ = job.plan
+        except InputError as error:
+            raise Skipped(str(error).partition(". ")[0].rstrip(".")) from None
+        return job
 
 
 def _checkpoints(quantity: str, steps: list[int]) -> tuple[int, ...]:
-    return tuple(range(max(steps)) if quantity in RUNNING else sorted(set(steps)))
+    return tuple(range(max(steps)) if _running(quantity) else sorted(set(steps)))
 
 
-def _work(run: Run, steps: tuple[int, ...]) -> float:
+def _affordable(run: Run, steps: tuple[int, ...], max_work: float) -> tuple[Run, tuple[int, ...]]:
+    """The run with as many of its checkpoints, and then of its chains, as `max_work` allows."""
     n = run.objective.components
     per_step = run.batch or n if run.algorithm.estimator != "coordinate" and not run.against else n
-    return float(max(run.chains, 16) * run.objective.dimension * (steps[-1] * per_step + len(steps) * n))
+    per_step += n / run.epoch if run.epoch else 0
+    # What one chain costs, up to each checkpoint.
+    work = run.objective.dimension * (np.array(steps, float) * per_step + np.arange(1, len(steps) + 1) * n)
+    fewest = min(run.chains, MIN_CHAINS)
+    if not (count := int(np.sum(work * max(fewest, 16) <= max_work))):
+        raise Skipped(TOO_LONG)
+    return replace(run, chains=int(min(run.chains, max_work // work[count - 1]))), steps[:count]
 
 
 def _exactly(run: Run, steps: tuple[int, ...]) -> Samples | None:
@@ -166,10 +193,8 @@ def _exactly(run: Run, steps: tuple[int, ...]) -> Samples | None:
         certificates.require(run.objective, "strongly-convex")
     try:
         if run.quantity in LAW_QUANTITIES:
-            if not run.is_gld:
-                raise exact.Unavailable(f"{run.quantity} is computed only for the step of GLD")
             return Samples.of(_from_law(run, steps))
-        observable = OBSERVABLES.get(run.quantity, run.quantity)
+        observable = _observable(run.quantity)
         first, *second = (
             Samples.of(exact.moments(run.objective, one, steps=steps, quantity=observable, **run.options()))
             for one in filter(None, (run.algorithm, run.against))
@@ -189,11 +214,16 @@ def _exactly(run: Run, steps: tuple[int, ...]) -> Samples | None:
     return first
 
 
+def _chain(run: Run) -> exact.Chain:
+    if (step := run.langevin_step) is None:
+        raise exact.Unavailable(f"{run.quantity} is computed only for the step of GLD")
+    return exact.chain(run.objective, dict(run.parameters)["beta"], step)
+
+
 def _from_law(run: Run, steps: tuple[int, ...]) -> list[exact.Measured]:
-    values = dict(run.parameters)
     if run.quantity == "I3":
-        return [exact.model_error(run.objective, values["beta"])]
-    chain = exact.chain(run.objective, values["beta"], values["eta"])
+        return [exact.model_error(run.objective, dict(run.parameters)["beta"])]
+    chain = _chain(run)
     if run.quantity == "I2":
         return [chain.discretisation_error]
     if run.quantity == "I1":
@@ -201,27 +231,23 @@ def _from_law(run: Run, steps: tuple[int, ...]) -> list[exact.Measured]:
     return chain.distance(run.quantity.lower(), run.start, steps)
 
 
-def _sampled(run: Run, steps: tuple[int, ...], result: simulation.Simulation) -> Samples:
-    estimate = result.estimates[OBSERVABLES.get(run.quantity, run.quantity)]
-    places = np.searchsorted(result.steps, steps)
-    value = np.asarray(estimate.mean, dtype=float)[places]
-    stderr = np.asarray(estimate.stderr, dtype=float)[places] if run.chains > 1 else np.zeros(len(steps))
-    size = 1 + np.abs(run.objective.value(np.array(run.start))) if run.against else 0
+def _sampled(run: Run, result: simulation.Simulation) -> Samples:
+    estimate, start = result.estimates[_observable(run.quantity)], np.array(run.start)
+    value = estimate.mean
+    stderr = estimate.stderr if result.chains > 1 else np.zeros(len(value))
+    size = 1 + np.abs(run.objective.value(start)) if run.against else 0
     error = 1e-13 * (np.abs(value) + size)
+    # Each step rounds x, so the error of a run, which may stall short of a minimiser, grows with the steps.
+    steps = 1.0 + np.asarray(result.steps)
     if "distance" in run.quantity:
-        radius = certificates.minimiser(run.objective)[1] + 1e-15 * np.linalg.norm(run.start)
-        error += 2 * radius * np.sqrt(value) + radius**2
+        centre, radius = certificates.minimiser(run.objective)
+        reach = radius + 5e-16 * steps * (np.linalg.norm(start) + np.linalg.norm(centre))
+        error += 2 * reach * np.sqrt(value) + reach**2
     elif "gradient" in run.quantity:
-        error += 1e-26 * (1 + np.sum(run.objective.gradient(np.array(run.start)) ** 2))
-    method = f"Monte Carlo, {run.chains} chains" if run.chains > 1 else "the deterministic run"
-    return Samples(
-        value,
-        error,
-        stderr,
-        method,
-        (np.asarray(result.diverged)[places] > 0) | ~np.isfinite(value + stderr),
-        estimate.skewness[places],
-    )
+        error += 1e-26 * (1 + np.sum(run.objective.gradient(start) ** 2)) * steps**2
+    method = f"Monte Carlo, {result.chains} chains" if result.chains > 1 else "the deterministic run"
+    diverged = (np.asarray(result.diverged) > 0) | ~np.isfinite(value + stderr)
+    return Samples(value, error, stderr, method, diverged, estimate.skewness, result.chains)
 
 
 def _less_minimum(run: Run, samples: Samples) -> Samples:
@@ -241,21 +267,21 @@ def _measurements(
     if samples.stderr.any():
         spread = spread + simulation.margin(
             simulation.Estimate(samples.value, samples.stderr, np.asarray(samples.skewness)),
-            run.chains,
+            samples.chains,
             tests,
         )
     value = np.abs(samples.value)
     columns, diverged = [value, np.maximum(value - spread, 0), value + spread], samples.diverged
-    if run.quantity in RUNNING:
+    if combine := _running(run.quantity):
         # After K steps these look back over the iterates 0 to K - 1.
-        columns, diverged = [RUNNING[run.quantity](column) for column in columns], np.cumsum(diverged) > 0
+        columns, diverged = [combine(column) for column in columns], np.cumsum(diverged) > 0
         steps = tuple(step + 1 for step in steps)
     value, low, high = (column.tolist() for column in columns)
     return {
         step: Diverged(f"the run diverged within {step} steps")
         if diverged[i]
         else Measurement(value[i], low[i], high[i], samples.method, float(samples.stderr[i]))
-        for i, step in enumerate(steps)
+        for i, step in enumerate(steps[: len(value)])
     }
 
 
@@ -269,9 +295,8 @@ def decay_rate(point: Point) -> Measurement:
 
 @lru_cache(maxsize=1024)
 def _decay_rate(run: Run) -> Measurement:
-    values = dict(run.parameters)
     try:
-        chain = exact.chain(run.objective, values["beta"], values["eta"])
+        chain = _chain(run)
         gap = chain.gap
         if not 10 * SAFETY * gap.error < gap.value < 1:
             raise Skipped("the spectral gap is not resolved")

@@ -15,8 +15,9 @@ import sympy
 from scipy.optimize import brentq
 
 from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.conditions import unspecified
 from ldbounds.checks.measuring import decay_rate
-from ldbounds.checks.points import Point, unspecified
+from ldbounds.checks.points import Point
 from ldbounds.checks.tracks import Sample
 from ldbounds.papers import Variable
 
@@ -80,7 +81,7 @@ class Need:
 
 def _value_or_none(point: Point, name: str) -> object:
     try:
-        return f"{point[point.key(name)]:.6e}"
+        return f"{point[point.paper.variables[name].key]:.6e}"
     except Skipped:
         # Unknown, so it may differ from every other point's.
         return point
@@ -113,7 +114,7 @@ class Fit:
         self.samples = samples
         point = samples[0].point
         assert point.claim
-        variables = [point.paper.variables[name] for name in unspecified(point.paper, point.claim)]
+        variables = unspecified(point.paper, point.claim)
         self.neutral = {v.name: min(1.0, (v.below or math.inf) / 2) for v in variables}
         self.rate_expr = self._rate_expr(point) if point.claim.quantity == "I1" else None
         in_rate = [v for v in variables if self._sets_rate(point, v)]

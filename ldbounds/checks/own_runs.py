@@ -7,16 +7,19 @@ import numpy as np
 
 from ldbounds import simulation
 from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.conditions import fixed_settings, keys_in
 from ldbounds.checks.findings import Evidence, Figure, Plot, Series, Verdict
 from ldbounds.checks.points import Point, Setting
 from ldbounds.checks.wording import counted, listed, number, plottable
 from ldbounds.errors import InputError
 from ldbounds.objectives import read_columns
 from ldbounds.papers import Claim, Paper
+from ldbounds.simulation.statistics import Moments
 
 MAX_COMPARED = 2000
 """With more steps than this, the bound is evaluated at this many, and wherever it comes near the runs."""
 MAX_PLOTTED = 200
+ENOUGH_RUNS = 100
 SUPPLIED = "The constants were supplied and not certified, and the assumptions were not checked."
 
 
@@ -42,24 +45,23 @@ def read_runs(path: Path) -> tuple[np.ndarray, simulation.Estimate, int]:
     complete = np.bincount(at_step) == len(names)
     if not complete.any():
         raise InputError(f"{path}: no step has a value in every run. Record all runs at the same steps.")
-    mean = np.bincount(at_step, value) / len(names)
-    squares, cubes = (np.bincount(at_step, (value - mean[at_step]) ** power) for power in (2, 3))
-    skewness = np.sqrt(len(names)) * np.divide(
-        cubes, squares**1.5, out=np.zeros(len(steps)), where=squares**1.5 > 0
-    )
-    stderr = np.sqrt(squares / max(len(names) * (len(names) - 1), 1))
-    return steps[complete], simulation.Estimate(mean, stderr, skewness)[complete], len(names)
+    kept = complete[at_step]
+    table = np.empty((int(complete.sum()), 1, len(names)))
+    table[np.cumsum(complete)[at_step[kept]] - 1, 0, of_run[kept]] = value[kept]
+    moments = Moments(len(table), 1)
+    moments.add(slice(None), table)
+    return steps[complete], moments.estimate(0, 0.0, is_random=False), len(names)
 
 
 def _supplied_point(paper: Paper, claim: Claim, settings: Mapping[str, Setting]) -> Point:
     point = Point(paper, claim, None, (0.0,), settings, claim.algorithm)
-    sides = [point.bound_expr, *(paper.expand(side) for c in claim.where for side in (c.left, c.right))]
-    needed = {s.name for side in sides for s in side.free_symbols}
-    if missing := [
-        name
-        for name, v in paper.variables.items()
-        if name in needed and v.means != "steps" and not point.is_set(point.key(name))
-    ]:
+    try:
+        sides = [point.bound_expr, *(side for one in point.requirements for side in (one.left, one.right))]
+    except Skipped as reason:
+        raise InputError(f"{claim.name} cannot be compared with your runs: {reason}.") from None
+    # The runs had one step size for all their steps, so eta = 1/sqrt(T) does not say which.
+    fixed = {k for k, v in fixed_settings(paper, claim).items() if "steps" not in keys_in(paper, claim, v)}
+    if missing := [v.name for v in paper.variables_in(*sides) if v.key not in {"steps", *settings, *fixed}]:
         raise InputError(
             f"To compare {claim.name} with your runs, give the value that {listed(missing)} had in them, "
             f"as in --at {missing[0]}=1. No constant is ever taken to be 1."
@@ -104,23 +106,27 @@ def check_runs(paper: Paper, claim: Claim, path: Path, settings: Mapping[str, Se
     )
     evidence.instance = f"{counted(runs, 'run')} in {path.name}; {point.equations(settings)}"
     if not bounds:
-        broken = point.changed({"steps": float(steps[-1])}).broken_condition()
-        evidence.summary = (
-            f"The condition ${broken}$ fails." if broken else "The bound has no value at these steps."
-        )
+        last = point.changed({"steps": float(steps[-1])})
+        try:
+            last.require_conditions()
+            last.bound()
+        except Skipped as reason:
+            evidence.verdict, evidence.summary = reason.verdict, f"No step could be compared: {reason}."
         return evidence
 
     places, bound = np.array(list(bounds)), np.array(list(bounds.values()))
     spread = simulation.margin(estimate, runs, len(steps)) if runs > 1 else np.zeros(len(steps))
-    steps, mean, spread = steps[places], mean[places], spread[places]
+    is_random = claim.algorithm is None or claim.algorithm.is_random
+    # A few random runs can agree by chance, and then show nothing of the spread.
+    is_blind = (estimate.stderr == 0) & (steps > 0) & (is_random and runs < ENOUGH_RUNS)
+    steps, mean, spread, is_blind = steps[places], mean[places], spread[places], is_blind[places]
     # Logged values are rounded, often to five or six digits.
-    above = mean - spread > bound + 1e-4 * np.abs(bound)
+    above = (mean - spread > bound + 1e-4 * np.abs(bound)) & ~is_blind
     ratios = np.divide(bound, mean, out=np.full(len(mean), np.inf), where=mean > 0)
     worst = int(np.where(above, ratios, np.inf).argmin() if above.any() else ratios.argmin())
     place = f"At step {steps[worst]:.0f} the mean is ${number(mean[worst])}$"
     place += f" and the bound ${number(bound[worst])}$"
-    is_random = claim.algorithm is None or claim.algorithm.is_random
-    if above.any() and (runs > 1 or not is_random):
+    if above.any():
         evidence.verdict = Verdict.REFUTED
         evidence.summary = f"{place}, a difference beyond sampling error. {SUPPLIED}"
         evidence.remedy = (

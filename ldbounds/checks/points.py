@@ -12,9 +12,17 @@ import sympy
 from flint import arb
 
 from ldbounds import certify
-from ldbounds.algorithms import ETA, TIME, Algorithm
+from ldbounds.algorithms import Algorithm
 from ldbounds.checks import certificates
 from ldbounds.checks.certificates import Skipped, Value
+from ldbounds.checks.conditions import (
+    ROUNDING,
+    Requirement,
+    fixed_settings,
+    requirements,
+    scheduled,
+    unspecified,
+)
 from ldbounds.checks.findings import Verdict
 from ldbounds.checks.wording import name_of, number
 from ldbounds.errors import InputError
@@ -30,11 +38,16 @@ DEFAULTS = {
     "epoch-length": 10.0,
     "accuracy": 0.1,
 }
-RUN_KEYS = {"eta": "step-size", "beta": "inverse-temperature"}
-"""The meanings of the parameters that algorithms share."""
+TYPED_ACCURACY = 1e-3
+"""How nearly a number that the user typed must meet an equation."""
 Setting: TypeAlias = sympy.Expr | float
 
 compiled = cache(evaluator)
+
+
+@cache
+def _names(expr: sympy.Expr) -> list[str]:
+    return sorted(s.name for s in expr.free_symbols)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +92,6 @@ class Point:
             )
         return np.broadcast_to(self.start, self.objective.dimension).astype(float)
 
-    def key(self, name: str) -> str:
-        return self.paper.variables[name].means or name
-
     def __getitem__(self, key: str) -> float:
         return self.enclosure(key).value
 
@@ -89,7 +99,7 @@ class Point:
         if key not in self.known:
             self.known[key] = None
             try:
-                self.known[key] = replace(self, scale=(1.0, 1.0))._find(key)
+                self.known[key] = (self if self.scale == (1, 1) else self.rescaled(1.0, 1.0))._find(key)
             finally:
                 if self.known[key] is None:
                     del self.known[key]
@@ -103,10 +113,12 @@ class Point:
             return Value(self.function.dimension)
         if (setting := self._setting(key)) is not None:
             value = float(self.evaluate(setting)) if isinstance(setting, sympy.Expr) else setting
-            may_be_zero = key == "steps" or key in CONSTANTS
+            may_be_zero = key in ("steps", "momentum") or key in CONSTANTS
             if key in MEANINGS and not (0 < value < math.inf or (value == 0 and may_be_zero)):
                 raise Skipped(f"${self.paper.label(key)}$ = {value:g} is not a positive number")
-            return Value(math.ceil(value - 1e-9) if key in MEANINGS and MEANINGS[key].whole else value)
+            return Value(
+                math.ceil(value - float(ROUNDING)) if key in MEANINGS and MEANINGS[key].whole else value
+            )
         if key == "dissipativity-slope":
             return Value(self._best_slope())
         if key == "dissipativity-offset":
@@ -119,11 +131,14 @@ class Point:
             return Value(self.natural_step() / 4)
         if key in DEFAULTS:
             return Value(DEFAULTS[key])
-        raise Skipped(f"${self.paper.label(key)}$ has no value. Give it `means`, or set it in a sweep")
+        raise Skipped(
+            f"${self.paper.label(key)}$ has no value. Give it `means`, or set it in `where` or in a sweep"
+        )
 
     def _setting(self, key: str) -> Setting | None:
-        """What the claim's own equations give for `key`, else what the sweep gives."""
-        return fixed_settings(self.paper, self.claim).get(key, self.settings.get(key))
+        """The claim's own equations come before a sweep, and after what was really used in a user's runs."""
+        fixed, given = fixed_settings(self.paper, self.claim).get(key), self.settings.get(key)
+        return fixed if fixed is not None and (given is None or self.function) else given
 
     def is_set(self, key: str) -> bool:
         return self._setting(key) is not None
@@ -157,12 +172,13 @@ class Point:
         return slope
 
     def symbol_values(self, expr: sympy.Expr, constants: Mapping[str, float] = {}) -> dict[str, float]:
-        return {
-            s.name: constants[s.name]
-            if s.name in constants
-            else self[self.key(s.name)] ** (1 / self.paper.variables[s.name].power)
-            for s in expr.free_symbols
-        }
+        values = dict(constants)
+        for name in _names(expr):
+            if not (variable := self.paper.variables.get(name)):
+                raise Skipped(f"${self.paper.label(name)}$ has no value. Declare it under [symbols]")
+            if name not in values:
+                values[name] = self[variable.key] ** (1 / variable.power)
+        return values
 
     def evaluate(self, expr: sympy.Expr, constants: Mapping[str, float] = {}) -> mpmath.mpf:
         values = self.symbol_values(expr, constants)
@@ -184,7 +200,7 @@ class Point:
         """A rigorous upper limit of the bound, over the enclosures of the values in it."""
         balls = {}
         for variable in (self.paper.variables[s.name] for s in self.bound_expr.free_symbols):
-            ball = arb(*self.enclosure(self.key(variable.name)))
+            ball = arb(*self.enclosure(variable.key))
             balls[variable.name] = ball if variable.power == 1 else ball.root(variable.power)
         try:
             upper = float(enclose(self.bound_expr, balls).upper())
@@ -192,23 +208,36 @@ class Point:
             return math.inf
         return math.inf if math.isnan(upper) else math.nextafter(upper, math.inf)
 
+    @property
+    def requirements(self) -> list[Requirement]:
+        assert self.claim
+        return requirements(self.paper, self.claim, self.algorithm.step if self.algorithm else None)
+
+    def meets(self, condition: Requirement) -> bool:
+        left, right = self.evaluate(condition.left), self.evaluate(condition.right)
+        is_typed = self.function is None and condition.relation == "=" and not mpmath.isint(left)
+        slack = (TYPED_ACCURACY if is_typed else 1e-14) * max(abs(left), abs(right))
+        holds = {"<": left < right - slack, "<=": left <= right + slack, "=": abs(left - right) <= slack}
+        return holds[condition.relation]
+
     def broken_condition(self) -> str | None:
         """The first of the claim's conditions that does not hold here, as LaTeX."""
-        assert self.claim
-        for condition in self.claim.where:
-            sides = (self.paper.expand(condition.left), self.paper.expand(condition.right))
-            left, right = (self.evaluate(side) for side in sides)
-            slack = 1e-14 * max(abs(left), abs(right))
-            holds = {"<": left < right - slack, "<=": left <= right + slack, "=": abs(left - right) <= slack}
-            if not holds[condition.relation]:
-                return condition.latex
-        return None
+        return next((one.latex for one in self.requirements if not self.meets(one)), None)
 
-    def require_assumptions(self) -> None:
-        """Raise `Skipped` unless this point is certainly within the claim."""
+    def is_admissible(self) -> bool:
+        """Whether every condition has a value here, and holds."""
+        try:
+            return self.broken_condition() is None
+        except Skipped:
+            return False
+
+    def require_properties(self) -> None:
+        """Raise `Skipped` unless the objective certainly meets the claim's assumptions."""
         assert self.claim
         for name in self.claim.properties:
             certificates.require(self.objective, name)
+
+    def require_conditions(self) -> None:
         if broken := self.broken_condition():
             raise Skipped(f"the condition ${broken}$ fails", Verdict.NOT_APPLICABLE)
 
@@ -221,38 +250,3 @@ class Point:
         values = self.equations(list(self.known))
         start = ", ".join(f"{coordinate:g}" for coordinate in self.start)
         return f"{name_of(self.objective)}; start {start}; {values}"
-
-
-@cache
-def fixed_settings(paper: Paper, claim: Claim | None) -> dict[str, sympy.Expr]:
-    """The settings that conditions such as eta = 1/L determine."""
-    fixed = {}
-    for condition in claim.where if claim else ():
-        for name, value in ((condition.left, condition.right), (condition.right, condition.left)):
-            variable = (
-                paper.variables.get(name.name) if condition.relation == "=" and name.is_Symbol else None
-            )
-            if variable and variable.means not in CONSTANTS:
-                fixed[variable.means or variable.name] = paper.expand(value) ** variable.power
-                break
-    return fixed
-
-
-@cache
-def unspecified(paper: Paper, claim: Claim) -> list[str]:
-    """The names of the unspecified constants in a claim's bound."""
-    used = {s.name for s in paper.expand(claim.bound).free_symbols}
-    return [
-        name for name, variable in paper.variables.items() if name in used and variable.role == "unspecified"
-    ]
-
-
-@cache
-def scheduled(paper: Paper, bound: sympy.Expr, step: sympy.Expr | None) -> sympy.Expr:
-    """The bound with its definitions expanded, and the schedule `step` in place of a sequence eta_t."""
-
-    def step_at(time: sympy.Expr) -> sympy.Expr:
-        size = next(paper.meaning("step-size")).symbol
-        return (ETA if step is None else step).xreplace({ETA: size, TIME: time})
-
-    return paper.scheduled(bound, step_at)

@@ -1,40 +1,22 @@
 """Gathering the evidence about each claim of a paper."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
 
-from ldbounds.checks import units
-from ldbounds.checks.bounds import check_bound
 from ldbounds.checks.findings import Evidence, Finding, Verdict
-from ldbounds.checks.measuring import LAW_QUANTITIES, Lab
+from ldbounds.checks.measuring import Lab
 from ldbounds.checks.own_runs import check_runs
-from ldbounds.checks.points import Setting, unspecified
-from ldbounds.checks.search import Search
 from ldbounds.checks.statements import correction, stated
-from ldbounds.checks.sweeps import default_curves, paper_curves
-from ldbounds.checks.tightness import check_tightness
-from ldbounds.checks.tracks import SCALES
+from ldbounds.checks.sweeps import CONDITION, SCALES
+from ldbounds.checks.testing import Request, Tester, obstacle
 from ldbounds.checks.verdicts import conclude, premise_names
 from ldbounds.checks.wording import listed
 from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper
-from ldbounds.papers.resolving import read_setting
-from ldbounds.papers.vocabulary import CONSTANTS, SETTINGS
+from ldbounds.papers.names import read_setting
+from ldbounds.papers.vocabulary import COMPUTED, CONSTANTS, SETTINGS
 
 MAX_PREMISE_DEPTH = 100
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user has asked for beyond the paper's own tests. It applies to `claims` alone."""
-
-    claims: frozenset[Claim] = frozenset()
-    settings: Mapping[str, Setting] = field(default_factory=dict)
-    start: tuple[float, ...] | None = None
-    objective: str | None = None
-    runs: Path | None = None
 
 
 @cache
@@ -49,17 +31,17 @@ def _held_fixed(paper: Paper) -> set[str]:
     varied = [
         v for v in paper.variables.values() if v.role in ("tuned", "large", "small") or v.name in moving
     ]
-    keys = {v.means or v.name for v in varied}
+    keys = {v.key for v in varied}
     # Rescaling changes every constant that has a unit.
     moves_scale = any(key in CONSTANTS and any(CONSTANTS[key].unit) for key in keys)
-    return {*SETTINGS, *(() if moves_scale else SCALES)} - keys
+    return {*SETTINGS, *(() if moves_scale else (*SCALES, CONDITION))} - keys
 
 
 @dataclass
 class Referee:
     lab: Lab
     budget: int
-    request: Request = Request()
+    request: Request
     findings: dict[Claim, Finding] = field(default_factory=dict)
     pending: list[Claim] = field(default_factory=list)
 
@@ -116,49 +98,24 @@ class Referee:
 
             evidence.append(check_proof(paper, claim))
         if claim.bound is not None and (request.runs or section.runs):
-            given = (
-                dict(read_setting(paper, *item) for item in section.runs.at.items()) if section.runs else {}
-            )
+            stated_at = section.runs.at.items() if section.runs else ()
+            given = dict(read_setting(paper, *item, own_runs=True) for item in stated_at)
             path = request.runs or paper.folder / (section.runs.file if section.runs else "")
             evidence.append(check_runs(paper, claim, path, {**given, **request.settings}))
         # A sum of tested lemmas, proved from them, has nothing of its own to measure.
         is_deduced = section.proof and claim.parts and not section.sweeps and not request.objective
         is_measurable = claim.bound is not None and claim.quantity and not section.cited
         if is_measurable and not is_deduced and not request.runs:
-            evidence += self._tests(paper, claim, request)
+            # Constants that were supplied for the user's runs are not settings to test at.
+            request = replace(
+                request, settings={k: v for k, v in request.settings.items() if k not in COMPUTED}
+            )
+            if not (why_not := obstacle(paper, claim, request)):
+                evidence += Tester(paper, claim, self.lab, self.budget, request).evidence()
+            elif not section.runs:
+                evidence.append(why_not)
         if section.complexity:
             from ldbounds.checks.complexity import check_complexity
 
             evidence.append(check_complexity(paper, claim))
-        return evidence
-
-    def _tests(self, paper: Paper, claim: Claim, request: Request) -> list[Evidence]:
-        if claim.unchecked or not (claim.algorithm or claim.quantity in LAW_QUANTITIES):
-            why, remedy = "it names no algorithm", "Add `algorithm`."
-            if claim.unchecked:
-                why = f"no objective can be shown to meet the assumption {listed(claim.unchecked)}"
-                remedy = "Give the assumption a `property`, or compare the bound with your own runs."
-            return [
-                Evidence(
-                    method="measurement",
-                    verdict=Verdict.UNDECIDED,
-                    summary=f"Not tested: {why}.",
-                    remedy=remedy,
-                )
-            ]
-        if claim.section.sweeps and not request.objective:
-            curves = paper_curves(paper, claim, request.settings, request.start)
-        else:
-            curves = default_curves(paper, claim, request.settings, request.objective, request.start)
-        evidence = [check_bound(paper, claim, list(curves), self.lab)]
-        if mismatches := units.mismatches(paper, claim):
-            evidence[0].notes += [f"Units: {one}" for one in mismatches[:4]]
-            evidence[0].data["unit_mismatches"] = len(mismatches)
-        if request.objective or request.settings:
-            return evidence
-        if worst_case := check_tightness(paper, claim):
-            evidence.append(worst_case)
-        is_open = not unspecified(paper, claim) and not any(one.verdict.fails for one in evidence)
-        if is_open and (search := Search(paper, claim, self.lab, self.budget).run()):
-            evidence.append(search)
         return evidence

@@ -10,11 +10,12 @@ from ldbounds.checks.statements import background, differs_as_printed, stated
 from ldbounds.checks.wording import check_command
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.papers import Paper, load_paper
-from ldbounds.papers.resolving import read_setting
+from ldbounds.papers.names import read_setting
 from ldbounds.results import Progress, no_progress
 
 if TYPE_CHECKING:
-    from ldbounds.checks.referee import Referee, Request
+    from ldbounds.checks.referee import Referee
+    from ldbounds.checks.testing import Request
 
 MAX_BUDGET = 100_000
 
@@ -95,27 +96,22 @@ def _chosen(paper: Paper, claims: Sequence[str]) -> list[str]:
 def _request(
     paper: Paper, names: list[str], at: Mapping[str, str], objective: str | None, runs: Path | None
 ) -> "Request":
-    from ldbounds.checks.referee import Request
-    from ldbounds.papers.vocabulary import CONSTANTS
+    from ldbounds.checks.testing import Request
 
     claims = [paper.claims[name] for name in names if name in paper.claims]
     bounded = [claim for claim in claims if claim.bound is not None]
     if runs and len(bounded) != 1:
         raise InputError("Your runs are compared with one claim that has a bound. Name it with --claim.")
+    own_runs = bool(runs or (bounded and all(claim.section.runs for claim in bounded)))
     settings, start = {}, None
     for spelling, text in at.items():
         try:
             if spelling == "start":
                 start = _start(str(text))
-                continue
-            key, settings[key] = read_setting(paper, spelling, str(text))
+            else:
+                key, settings[key] = read_setting(paper, spelling, str(text), own_runs)
         except InputError as error:
             raise InputError(f"--at {spelling}={text}: {error}") from None
-        is_own_runs = runs or (bounded and all(claim.section.runs for claim in bounded))
-        if key in CONSTANTS and key != "dissipativity-slope" and not is_own_runs:
-            raise InputError(
-                f"--at {spelling}: the {key} is certified from the objective. Supply it only with --runs."
-            )
     return Request(frozenset(claims), settings, start, objective, runs)
 
 

@@ -1,17 +1,22 @@
 """What is run at a point. A `Run` holds no bound, so what is measured cannot depend on the claim."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import sympy
 
-from ldbounds.algorithms import Algorithm, algorithm
+from ldbounds.algorithms import POSITION, Algorithm, algorithm
+from ldbounds.algorithms.symbols import GRADIENT, is_noise
 from ldbounds.checks import certificates
 from ldbounds.checks.certificates import Skipped
-from ldbounds.checks.points import RUN_KEYS, Point
+from ldbounds.checks.findings import Verdict
+from ldbounds.checks.points import Point
+from ldbounds.formulas import symbol
 from ldbounds.objectives import Objective
 from ldbounds.papers import Paper
-from ldbounds.papers.vocabulary import QUANTITIES
+from ldbounds.papers.vocabulary import QUANTITIES, SHARED_PARAMETERS
 from ldbounds.simulation import Job
 
 
@@ -30,18 +35,22 @@ class Run:
     chains: int
 
     @property
-    def is_gld(self) -> bool:
-        """Whether a step is that of gradient Langevin dynamics, whatever the paper calls it."""
-        ours, gld = self.algorithm, algorithm("gld")
+    def langevin_step(self) -> float | None:
+        """The step size of gradient Langevin dynamics, if that is the algorithm under any name."""
+        ours = self.algorithm
         if ours.estimator != "full" or ours.step is not None or ours.state or not ours.transition:
-            return False
-        values = dict(self.parameters)
-        assert gld.transition
-        (mine,), (reference,) = ours.transition.values(), gld.transition.values()
-        difference = mine - reference
-        numbers = {s: values[s.name] for s in difference.free_symbols if s.name in values}
-        terms = difference.xreplace(numbers).expand().as_coefficients_dict().values()
-        return all(abs(coefficient) < 1e-14 * values["eta"] for coefficient in terms)
+            return None
+        numbers = {symbol(name): value for name, value in self.parameters}
+        move = (
+            (ours.transition[POSITION] - POSITION).xreplace(numbers).evalf().expand().as_coefficients_dict()
+        )
+        drift, noises = move.pop(GRADIENT, 0), [one for one in move if one.is_Symbol and is_noise(one)]
+        if not (drift < 0 and noises and len(noises) == len(move)):
+            return None
+        step, beta = -float(drift), -2 * float(drift / sum(size**2 for size in move.values()))
+        stated = dict(self.parameters)
+        # With noise of another size it is GLD still, but the claim is about the paper's Gibbs law.
+        return step if math.isclose(beta, stated["beta"], rel_tol=1e-13) else None
 
     def evaluations(self, steps: list[int]) -> list[float]:
         """The component gradients that these numbers of steps cost."""
@@ -58,37 +67,51 @@ class Run:
         return options
 
 
-def _parameter_key(paper: Paper, one: Algorithm, name: str) -> tuple[str, int]:
-    """The setting that gives a parameter of an algorithm, and the power of the parameter that it is.
+def parameter_source(paper: Paper, one: Algorithm, name: str) -> str | sympy.Expr:
+    """What gives a parameter of an algorithm its value: a formula in the paper's symbols, or a setting's key.
 
-    A letter that the paper's own update or schedule uses is the paper's symbol. In a built-in algorithm,
-    eta and beta are the step size and the inverse temperature, whatever the paper means by those letters.
+    A letter that the paper's own update or schedule uses is the paper's. In a built-in algorithm, eta is the
+    step size, beta the inverse temperature and gamma the momentum or friction, whatever the paper means by
+    those letters.
     """
     section = paper.file.algorithms.get(one.name)
     inherited = (
         () if section and section.update else algorithm((section and section.like) or one.name).parameters
     )
-    variable = paper.variables.get(name)
-    if variable and name not in inherited:
-        return variable.means or name, variable.power
-    return RUN_KEYS.get(name, name), 1
+    if name in paper.spellings and name not in inherited:
+        return paper.expand(symbol(name))
+    if name == "gamma" and name in inherited:
+        meaning, letter = "friction" if one.has_noise else "momentum", paper.variables.get(name)
+        return meaning if any(paper.meaning(meaning)) or (letter and letter.means) else name
+    return SHARED_PARAMETERS.get(name, name)
 
 
 def parameters_at(point: Point, one: Algorithm) -> dict[str, float]:
-    keys = {name: _parameter_key(point.paper, one, name) for name in one.parameters}
-    return {name: point[key] ** (1 / power) for name, (key, power) in keys.items()}
+    sources = {name: parameter_source(point.paper, one, name) for name in one.parameters}
+    return {
+        name: point[source] if isinstance(source, str) else float(point.evaluate(source))
+        for name, source in sources.items()
+    }
+
+
+def parameter_keys(paper: Paper, one: Algorithm) -> list[str]:
+    """The keys of the values that the algorithm's update and schedule use."""
+    keys = []
+    for source in (parameter_source(paper, one, name) for name in one.parameters):
+        keys += [source] if isinstance(source, str) else [v.key for v in paper.variables_in(source)]
+    return keys
 
 
 def run_keys(paper: Paper, quantity: str, algorithms: list[Algorithm]) -> list[str]:
     """The settings on which a quantity depends."""
     if not QUANTITIES[quantity].uses_steps:
         return ["inverse-temperature", "dimension"] + ["step-size"] * (quantity == "I2")
-    keys = ["steps", "step-size", "dimension"]
+    keys = ["steps", "dimension"]
     for one in algorithms:
-        keys += [_parameter_key(paper, one, name)[0] for name in one.parameters]
+        keys += parameter_keys(paper, one)
         keys += ["batch-size"] * (one.estimator != "full")
         keys += ["epoch-length"] * (one.estimator == "variance-reduced")
-    return list(dict.fromkeys(keys))
+    return sorted(dict.fromkeys(keys), key=lambda key: (key != "steps", key != "step-size"))
 
 
 def run_at(point: Point, quantity: str) -> Run:
@@ -98,14 +121,16 @@ def run_at(point: Point, quantity: str) -> Run:
     first = point.algorithm if point.algorithm and quantity != "I3" else algorithm("gld")
     second = point.claim.against if point.claim else None
     keys = run_keys(point.paper, quantity, [first, second] if second else [first])
-    parameters = {name: point[key] if key in keys else 1.0 for name, key in RUN_KEYS.items()}
+    parameters = {name: point[key] if key in keys else 1.0 for name, key in SHARED_PARAMETERS.items()}
     for one in (first, second) if quantity != "I3" else ():
         parameters |= parameters_at(point, one) if one else {}
     # A claim that has no symbol for the batch size is about one component or coordinate at a time.
     batch = int(point["batch-size"]) if "batch-size" in keys else None
     size = point.objective.dimension if first.estimator == "coordinate" else point.objective.components
     if batch and batch > size and not first.replacement:
-        raise Skipped(f"a batch of {batch} cannot be drawn from {size} without replacement")
+        raise Skipped(
+            f"a batch of {batch} cannot be drawn from {size} without replacement", Verdict.NOT_APPLICABLE
+        )
     return Run(
         quantity,
         point.objective,

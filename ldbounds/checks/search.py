@@ -8,7 +8,7 @@ bound counts only once it has been built, certified and measured afresh.
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
@@ -17,23 +17,26 @@ import numpy as np
 
 from ldbounds import certify
 from ldbounds.checks import units
-from ldbounds.checks.certificates import Skipped, require
+from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.comparison import breaks, refutation
+from ldbounds.checks.defaults import meets, needs_finite_sum
 from ldbounds.checks.families import Shape, shapes
 from ldbounds.checks.findings import Evidence, Verdict
-from ldbounds.checks.measuring import Lab, Measurement
+from ldbounds.checks.measuring import LAW_QUANTITIES, Lab, Measurement
 from ldbounds.checks.points import Point, Setting
-from ldbounds.checks.sweeps import admissible_steps, meets, relevant_keys
+from ldbounds.checks.settings import admitted, free_keys, limits, nearest, own_parameters, relevant_keys
 from ldbounds.checks.wording import check_command, counted, number
 from ldbounds.objectives import is_quadratic
 from ldbounds.papers import Claim, Paper
-from ldbounds.papers.vocabulary import MEANINGS, QUANTITIES
+from ldbounds.papers.vocabulary import QUANTITIES
 
 DEFAULT_BUDGET = 60
 STEPS = (1, 2, 4, 10, 30, 100, 400)
 SCALES = (1, 1e-3, 1e3, 0.03, 30)
 CHAINS, CONFIRMING_CHAINS, CONFIRMATIONS = 1024, 65536, 5
-TRIAL_WORK = 2e8
+TRIAL_WORK, CONFIRMING_WORK = 2e7, 2e9
+LARGEST_STEP, LEAST_GRID_STEP = 2.5, 2e-3
+"""In units of 1/M. The largest is beyond the edge of stability."""
 GENES = (
     "inverse-temperature",
     "step-size",
@@ -47,7 +50,7 @@ GENES = (
 
 @dataclass(frozen=True)
 class Trial:
-    """`genes` are numbers in [0, 1], one for each of `GENES`. `ratio` is the truth over the bound."""
+    """`genes` are numbers in [0, 1], one for each setting. `ratio` is the truth over the bound."""
 
     shape: Shape
     genes: np.ndarray
@@ -65,22 +68,19 @@ def _log_uniform(gene: float, low: float, high: float) -> float:
 
 
 class Search:
-    def __init__(self, paper: Paper, claim: Claim, lab: Lab, budget: int) -> None:
+    """`given` are values that every trial shares."""
+
+    def __init__(
+        self, paper: Paper, claim: Claim, lab: Lab, budget: int, given: Mapping[str, Setting]
+    ) -> None:
         assert claim.quantity
-        self.paper, self.claim, self.quantity, self.lab, self.budget = (
-            paper,
-            claim,
-            claim.quantity,
-            lab,
-            budget,
-        )
+        self.paper, self.claim, self.quantity = paper, claim, claim.quantity
+        self.lab, self.budget, self.given = lab, budget, given
         self.random = np.random.default_rng(lab.seed)
-        self.keys = relevant_keys(paper, claim)
-        self.scales = list(product(SCALES, SCALES)) if units.mismatches(paper, claim) else [(1, 1)]
-        if "inverse-temperature" not in self.keys and "beta" in (
-            claim.algorithm.parameters if claim.algorithm else ["beta"]
-        ):
-            self.scales = [scale for scale in self.scales if scale[1] == 1]
+        self.keys, self.free = relevant_keys(paper, claim), free_keys(paper, claim, given)
+        self.genes = (*GENES, *own_parameters(paper, claim))
+        axes = units.free_axes(paper, claim) if units.mismatches(paper, claim) else (False, False)
+        self.scales = list(product(*(SCALES if is_free else (1,) for is_free in axes)))
         self.trials: list[Trial] = []
         self.confirmations = 0
 
@@ -111,17 +111,12 @@ class Search:
         )
 
     def _proposals(self) -> Iterator[tuple[Shape, np.ndarray]]:
-        estimator = self.claim.algorithm.estimator if self.claim.algorithm else "full"
-        pool = [
-            s
-            for s in shapes(estimator in ("minibatch", "variance-reduced"))
-            if meets(s.objective(), self.claim)
-        ]
+        pool = [s for s in shapes(needs_finite_sum(self.claim)) if meets(s.objective(), self.claim)]
         for index in range(self.budget if pool else 0):
             # Each round of DEFAULT_BUDGET trials tours and then refines; later rounds change the shapes too.
             touring = index % DEFAULT_BUDGET < 0.6 * DEFAULT_BUDGET or not self.trials
             if touring:
-                shape, genes = pool[index % len(pool)], self.random.random(len(GENES))
+                shape, genes = pool[index % len(pool)], self.random.random(len(self.genes))
             else:
                 # A bound that is tight on one shape would hold the search there, so the best take turns.
                 ranked = sorted(self.trials, key=lambda trial: trial.ratio, reverse=True)
@@ -131,12 +126,12 @@ class Search:
                 ]
                 shape, genes = (
                     leader.shape,
-                    np.clip(leader.genes + self.random.normal(0, 0.15, len(GENES)), 0, 1),
+                    np.clip(leader.genes + self.random.normal(0, 0.15, len(self.genes)), 0, 1),
                 )
             yield (shape.mutated(self.random) if index >= DEFAULT_BUDGET else shape), genes
 
     def _point(self, shape: Shape, genes: np.ndarray) -> Point:
-        gene, objective = dict(zip(GENES, genes.tolist(), strict=True)), shape.objective()
+        gene, objective = dict(zip(self.genes, genes.tolist(), strict=True)), shape.objective()
         is_coordinate = self.claim.algorithm and self.claim.algorithm.estimator == "coordinate"
         size = objective.dimension if is_coordinate else objective.components
         settings: dict[str, Setting] = {
@@ -153,19 +148,34 @@ class Search:
             )
         settings = {key: value for key, value in settings.items() if key in self.keys}
         start = (_log_uniform(gene["start"], 0.05, 1000 if is_quadratic(objective) else 20),)
+        settings |= self.given
+
+        def choose(point: Point, key: str, low: float, high: float) -> float:
+            if key == "step-size":
+                top = min(high, max(LARGEST_STEP * point.natural_step(), 8 * low))
+                return min(max(_rounded(top * 0.93 ** int(89 * gene[key] ** 2)), low), high)
+            if key not in GENES and key != "steps":
+                top = high if high < math.inf else 30 * max(low, 1)
+                return min(max(_rounded(top - (top - low) * 0.99 * gene[key] ** 2), low), high)
+            return nearest(point, key, low, high)
+
         point = Point(self.paper, self.claim, objective, start, settings, self.claim.algorithm, CHAINS)
-        if "step-size" not in self.keys:
-            return point
-        if not (steps := admissible_steps(point)[:90]):
-            raise Skipped("no step size meets the conditions")
-        step = steps[int(gene["step-size"] ** 2 * (len(steps) - 1))]
-        return point.changed({"step-size": _rounded(step * 0.995)})
+        return admitted(point, self.free, choose)
+
+    def _lengths(self, base: Point) -> list[Point]:
+        """The same run, stopped after the usual numbers of steps or, if those are too few, soon after."""
+        if "steps" not in self.free:
+            return [base]
+        low, high = limits(base, "steps")
+        lengths = {min(max(k, low), high) for k in (*STEPS, 2 * low, 4 * low)}
+        return [base.changed({"steps": float(k)}) for k in sorted(lengths)]
 
     def _try(self, shape: Shape, genes: np.ndarray) -> Trial:
-        base = self._point(shape, genes)
-        points = [base.changed({"steps": float(k)}) for k in STEPS] if "steps" in self.keys else [base]
-        for name in self.claim.properties:
-            require(base.objective, name)
+        points = self._lengths(self._point(shape, genes))
+        first = points[0]
+        needs_grid = self.quantity in LAW_QUANTITIES and not is_quadratic(first.objective)
+        if needs_grid and first["step-size"] < LEAST_GRID_STEP * first.natural_step():
+            raise Skipped("the grid for so small a step would take too long")
         measurements = self.lab.measure(points, self.quantity, 1, TRIAL_WORK)
         trials = []
         for (point, measured), scale in product(zip(points, measurements, strict=True), self.scales):
@@ -192,15 +202,16 @@ class Search:
                 return None
             self.confirmations += 1
         found = trial.point
-        settings = {key: float(f"{found[key]:.12g}") for key in found.settings if key in MEANINGS}
+        settings = {key: float(f"{found[key]:.12g}") for key in found.settings}
         start = tuple(float(f"{x * found.scale[0]:.12g}") for x in found.start)
         objective = trial.shape.objective(*found.scale)
         point = Point(
             self.paper, self.claim, objective, start, settings, self.claim.algorithm, CONFIRMING_CHAINS
         )
-        point.require_assumptions()
+        point.require_properties()
+        point.require_conditions()
         lab = replace(self.lab, seed=self.lab.seed + self.confirmations, done={})
-        (measured,) = lab.measure([point], self.quantity, 2 * CONFIRMATIONS)
+        (measured,) = lab.measure([point], self.quantity, 2 * CONFIRMATIONS, CONFIRMING_WORK)
         if isinstance(measured, Skipped) or not breaks(point, measured):
             return None
         evidence = refutation(point, measured, "search", "--budget", self.budget, "--seed", self.lab.seed)

@@ -20,11 +20,6 @@ def _assumption_titles(paper: Paper, claim: Claim) -> Iterator[str]:
         yield from _assumption_titles(*paper.resolve(reference))
 
 
-def _used(paper: Paper, claim: Claim) -> list[Variable]:
-    names = {s.name for s in paper.expand(claim.bound).free_symbols} if claim.bound is not None else ()
-    return [variable for name, variable in paper.variables.items() if name in names]
-
-
 def _dependence(paper: Paper, variable: Variable) -> str:
     causes = [f"${paper.spellings.get(name, 'F')}$" for name in sorted(variable.depends_on)]
     return f"${variable.latex}$ " + (
@@ -42,10 +37,12 @@ def stated(paper: Paper, claim: Claim) -> Finding:
         from ldbounds.checks.complexity import complexity_formulas
 
         formulas += complexity_formulas(paper, claim)
-    sides = [claim.bound or 0, *(side for c in claim.where for side in (c.left, c.right))]
+    sides = [claim.bound or sympy.S.Zero, *claim.sides]
     assumptions = [*dict.fromkeys(_assumption_titles(paper, claim)), *(f"${c.latex}$" for c in claim.where)]
     assumptions += [
-        _dependence(paper, variable) for variable in _used(paper, claim) if variable.role == "unspecified"
+        _dependence(paper, variable)
+        for variable in paper.variables_in(*sides)
+        if variable.role == "unspecified"
     ]
     return Finding(
         claim=claim.name,
@@ -67,7 +64,7 @@ def differs_as_printed(paper: Paper, claim: Claim) -> bool:
         return True
     if complexity and (complexity.printed or complexity.printed_tuning):
         return True
-    return bool(section.bound) and any(variable.is_corrected for variable in _used(paper, claim))
+    return bool(section.bound) and any(variable.is_corrected for variable in paper.variables_in(claim.bound))
 
 
 def correction(paper: Paper, claim: Claim) -> str:

@@ -3,16 +3,19 @@
 import math
 from importlib.util import find_spec
 
+import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ldbounds import exact
 from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.conditions import unspecified
 from ldbounds.checks.findings import Evidence, Number, Table, Verdict
 from ldbounds.checks.measuring import OBSERVABLES, SAFETY
-from ldbounds.checks.points import Point, Setting, unspecified
+from ldbounds.checks.points import Point, Setting
 from ldbounds.checks.runs import parameters_at
-from ldbounds.checks.sweeps import admissible_steps, relevant_keys
+from ldbounds.checks.settings import limits, relevant_keys
 from ldbounds.checks.wording import check_command, number
+from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import QUANTITIES
 
@@ -26,6 +29,7 @@ CLASS_CONSTANTS = {
 FREE_PROPERTIES = {"convex", "unbiased", "bounded-below"}
 STARTS = ("initial-distance", "initial-gap")
 DIMENSION = 2
+LARGEST_STEP = 2.5
 TOLERANCE = 1e-4
 
 
@@ -59,22 +63,23 @@ def check_tightness(paper: Paper, claim: Claim) -> Evidence | None:
             (point, _worst_case(point, constants)) for point in points if point.broken_condition() is None
         ]
         return _evidence(paper, claim, cases, constants) if cases else None
-    except (Skipped, exact.Unavailable):
+    except (Skipped, exact.Unavailable, InputError):
         return None
 
 
 def _step_sizes(base: Point) -> list[float]:
     """The step size that makes the bound least, and a smaller one."""
-    if not (steps := admissible_steps(base)):
-        return []
+    low, high = limits(base, "step-size")
+    high = min(high, max(LARGEST_STEP, 2 * low))
+    steps = np.geomspace(high, max(low, 1e-4 * high), 40).tolist()
 
     def bound(step: float) -> float:
         return float(base.changed({"step-size": step}).bound())
 
     place = min(range(len(steps)), key=lambda index: bound(steps[index]))
-    limits = (steps[min(place + 1, len(steps) - 1)], steps[max(place - 1, 0)])
+    around = (steps[min(place + 1, len(steps) - 1)], steps[max(place - 1, 0)])
     best = min(
-        steps[place], float(minimize_scalar(bound, bounds=limits, options={"xatol": 1e-10}).x), key=bound
+        steps[place], float(minimize_scalar(bound, bounds=around, options={"xatol": 1e-10}).x), key=bound
     )
     return [best, best / math.sqrt(10)]
 
@@ -83,9 +88,7 @@ def _worst_case(point: Point, constants: dict[str, float]) -> exact.WorstCase:
     assert point.claim and point.claim.quantity and point.algorithm
     return exact.worst_case(
         point.algorithm,
-        quantity=OBSERVABLES.get(point.claim.quantity, point.claim.quantity)
-        if "-gradient" not in point.claim.quantity
-        else point.claim.quantity,
+        quantity=OBSERVABLES.get(point.claim.quantity, point.claim.quantity),
         steps=int(point["steps"]) - QUANTITIES[point.claim.quantity].lag,
         eta=point["step-size"],
         dimension=DIMENSION,

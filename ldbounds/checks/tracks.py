@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ldbounds.checks.certificates import Skipped
+from ldbounds.checks.conditions import unspecified
 from ldbounds.checks.measuring import MAX_WORK, Lab, Measurement
-from ldbounds.checks.points import Point, Setting, unspecified
-from ldbounds.checks.sweeps import Curve
+from ldbounds.checks.points import Point, Setting
+from ldbounds.checks.sweeps import CONDITION, SCALES, Curve
 
-SCALES = {"x-scale": r"\text{scale of } x", "F-scale": r"\text{scale of } F"}
-"""Keys of the curves along which F(x) becomes F(x/s) or a F(x), with their labels."""
+LABELS = {
+    "x-scale": r"\text{scale of } x",
+    "F-scale": r"\text{scale of } F",
+    CONDITION: r"\text{condition number}",
+}
+"""LaTeX for the keys of curves that are not settings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class Track:
     def label(self) -> str:
         """LaTeX for what varies."""
         key = self.curve.key or ""
-        return SCALES.get(key) or self.curve.base.paper.label(key)
+        return LABELS.get(key) or self.curve.base.paper.label(key)
 
     @property
     def open_ends(self) -> tuple[int, ...]:
@@ -68,15 +73,15 @@ def follow(
 
 def _admit(curve: Curve, value: Setting) -> tuple[float, Point]:
     point = curve.point(value)
-    point.require_assumptions()
+    point.require_properties()
+    point.require_conditions()
     assert point.claim
     # Find every value of the bound now, so that a missing one skips the point before it is measured.
-    for name in (s.name for s in point.bound_expr.free_symbols):
-        if point.paper.variables[name].role != "unspecified":
-            point.enclosure(point.key(name))
-    if not unspecified(point.paper, point.claim):
+    if constants := unspecified(point.paper, point.claim):
+        point.symbol_values(point.bound_expr, {variable.name: math.nan for variable in constants})
+    else:
         point.bound()
-    return (float(value) if curve.key in (None, *SCALES) else point[curve.key or ""]), point
+    return (float(value) if curve.key in (None, *LABELS) else point[curve.key or ""]), point
 
 
 def exponent(first: tuple[float, Measurement], last: tuple[float, Measurement]) -> tuple[float, float, float]:

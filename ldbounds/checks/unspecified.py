@@ -1,7 +1,6 @@
 """The verdict on a bound that has unspecified constants: consistent if bounded values of them will do."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 
 from pydantic import JsonValue
@@ -10,10 +9,12 @@ from ldbounds import exact
 from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.comparison import Comparison, is_vacuous
 from ldbounds.checks.drift import MAX_EXTENSIONS, Trend, trend
-from ldbounds.checks.findings import Evidence, Figure, Number, Plot, Series, Table, Verdict
+from ldbounds.checks.findings import Evidence, Number, Verdict
 from ldbounds.checks.measuring import SAFETY, Lab, Measurement
-from ldbounds.checks.needs import Demand, Fit, Need
-from ldbounds.checks.tracks import SCALES, Sample, Track
+from ldbounds.checks.needs import Fit
+from ldbounds.checks.sweeps import SCALES
+from ldbounds.checks.tracks import Sample, Track
+from ldbounds.checks.trends import describe, names, requirement, requirement_table, trend_data, trend_figures
 from ldbounds.checks.wording import counted, listed, name_of, number
 from ldbounds.papers import Claim, Paper
 
@@ -44,9 +45,9 @@ def judge_constants(
     bounds = comparison.bounds
 
     evidence = _verdict(fit, trends, [sample for track in swept for sample in track.samples])
-    evidence.tables = _requirement_table(claim, fit, swept, trends)
-    evidence.figures = list(_trend_figures(claim, fit, trends))
-    evidence.data["trends"] = [_trend_data(one) for one in trends]
+    evidence.tables = requirement_table(claim, fit, swept, trends)
+    evidence.figures = list(trend_figures(claim, fit, trends))
+    evidence.data["trends"] = [trend_data(one) for one in trends]
     _add_small_step_limit(evidence, claim, fit, swept)
     if bounds and all(value == 1 for value in fit.neutral.values()):
         vacuous = sum(is_vacuous(sample, sample.point.bound(fit.neutral)) for sample in bounds)
@@ -59,42 +60,6 @@ def judge_constants(
     return evidence, comparison
 
 
-def _names(need: Need) -> str:
-    return listed(f"${variable.latex}$" for variable in need.variables)
-
-
-def _requirement(need: Need, demand: Demand) -> str:
-    values = need.constants(demand.value)
-    relation = {1: r"\ge", -1: r"\le"}
-    return listed(
-        f"${v.latex} {relation[need.signs[v.name]]} {number(values[v.name], 3)}$" for v in need.variables
-    )
-
-
-def _sign(need: Need) -> int:
-    """The sign of the constant by which a need is described."""
-    return need.signs[need.variables[0].name]
-
-
-def _describe(one: Trend) -> str:
-    """As in "$C$ grows as $d^{1}$: from 2 at $d$ = 1 to 16 at $d$ = 8, on ..."."""
-    (kind, power), sign, label = one.law, _sign(one.need), one.track.label
-    verb = "grows" if sign > 0 else "falls"
-    if one.track.curve.key in SCALES:
-        how = f"as the power ${sign * power:.2g}$ of the ${label}$"
-    elif kind == "exponential":
-        how = rf"exponentially in ${label}$, as $\exp({sign * power:.2g}\,{label})$"
-    else:
-        how = f"as ${{{label}}}^{{{sign * power:.2g}}}$" + f" for small ${label}$" * (one.direction < 0)
-    least = min(one.points, key=lambda pair: pair[1].value)
-    ends = [
-        f"${number(demand.value**sign, 3)}$ at ${number(sample.x, 3)}$"
-        for sample, demand in (least, one.points[-1])
-    ]
-    where = one.track.curve.sweep
-    return f"{_names(one.need)} {verb} {how}: from {ends[0]} to {ends[1]} ({where} sweep)"
-
-
 def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
     most = [(need, demand) for need in fit.needs if (demand := need.most(samples))]
     for need, demand in most:
@@ -103,7 +68,7 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
             return Evidence(
                 method="measurement",
                 verdict=Verdict.UNSUPPORTED,
-                summary=f"No value of {_names(need)} makes the bound cover the true value "
+                summary=f"No value of {names(need)} makes the bound cover the true value "
                 f"${number(worst.measured.value)}$.",
                 remedy="Add the term that the bound lacks, or a condition that excludes this instance.",
                 instance=worst.point.describe(),
@@ -113,24 +78,22 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
     drifting, unclear, allowed = (
         [one for one in ranked if one.outcome == kind] for kind in ("drifts", "unclear", "allowed")
     )
-    required = f"The data require {listed(_requirement(*pair) for pair in most)}." if most else ""
+    required = f"The data require {listed(requirement(*pair) for pair in most)}." if most else ""
     evidence = Evidence(method="measurement", verdict=Verdict.CONSISTENT, summary="")
     if worst_trends := drifting or unclear:
         worst_trend = worst_trends[0]
         varied = worst_trend.track.label
         evidence.instance = worst_trend.points[-1][0].point.describe()
-        evidence.notes = [f"Also, {_describe(one)}." for one in worst_trends[1:]] + [required] * bool(
-            required
-        )
+        evidence.notes = [f"Also, {describe(one)}." for one in worst_trends[1:]] + [required] * bool(required)
         if drifting:
             evidence.verdict = Verdict.UNSUPPORTED
             evidence.data["drifts_in"] = [*dict.fromkeys(one.track.curve.key for one in drifting + unclear)]
-            evidence.summary = f"A constant has to drift. The required {_describe(worst_trend)}."
-            evidence.remedy = f"State how {_names(worst_trend.need)} depends on ${varied}$."
+            evidence.summary = f"A constant has to drift. The required {describe(worst_trend)}."
+            evidence.remedy = f"State the dependence of {names(worst_trend.need)} on ${varied}$."
         else:
             evidence.verdict = Verdict.UNDECIDED
             evidence.summary = (
-                f"The sweep ended before it showed a limit or a drift: {_describe(worst_trend)}."
+                f"The sweep ended before it showed a limit or a drift: {describe(worst_trend)}."
             )
             evidence.remedy = (
                 f"Carry the sweep of ${varied}$ further, or use an objective with a closed form."
@@ -146,7 +109,7 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
         for one in reversed(allowed)
         if one.track.curve.key not in SCALES
     }
-    evidence.notes += [f"As the paper allows, {_describe(one)}." for one in reversed(described.values())]
+    evidence.notes += [f"As the paper allows, {describe(one)}." for one in reversed(described.values())]
     values: dict[str, JsonValue] = {}
     for need, demand in most:
         for variable in need.variables:
@@ -159,82 +122,6 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
             )
     evidence.data["required"] = values
     return evidence
-
-
-def _trend_data(one: Trend) -> JsonValue:
-    sign, (kind, power) = _sign(one.need), one.law
-    return {
-        "constants": [variable.name for variable in one.need.variables],
-        "sweep": one.track.curve.sweep,
-        "varied": one.track.curve.key,
-        "towards": "infinity" if one.direction > 0 else "zero",
-        "outcome": one.outcome,
-        "law": kind,
-        "coefficient": sign * power,
-        "required": [[sample.x, demand.value**sign] for sample, demand in one.points],
-    }
-
-
-def _requirement_table(claim: Claim, fit: Fit, tracks: list[Track], trends: list[Trend]) -> list[Table]:
-    words = {
-        "drifts": "has to drift",
-        "unclear": "unclear",
-        "allowed": "varies, as allowed",
-        "bounded": "bounded",
-    }
-    rows = []
-    for need in fit.needs:
-        for track in tracks:
-            if (demand := need.most(track.samples)) and track.curve.key:
-                outcomes = {one.outcome for one in trends if one.need is need and one.track is track}
-                outcome = next((word for key, word in words.items() if key in outcomes), "")
-                rows.append([track.curve.sweep, f"${track.label}$", _requirement(need, demand), outcome])
-    caption = f"{claim.title}: what each sweep requires of the unspecified constants."
-    table = Table(
-        name=f"{claim.name}-constants",
-        caption=caption,
-        header=["Sweep", "Varied", "Requires", "Trend"],
-        rows=rows,
-    )
-    return [table] * bool(rows)
-
-
-def _trend_figures(claim: Claim, fit: Fit, trends: list[Trend]) -> Iterator[Figure]:
-    """The required value along each sweep on which it drifts, or varies exponentially."""
-    notable = [
-        one
-        for one in trends
-        if one.outcome in ("drifts", "unclear") or (one.outcome, one.law[0]) == ("allowed", "exponential")
-    ]
-    plots = []
-    for one in sorted(notable, key=lambda one: one.law[0] != "exponential")[:3]:
-        points = sorted(one.points, key=lambda pair: pair[0].x)
-        low, value, high = zip(
-            *(sorted(t ** _sign(one.need) for t in demand) for _, demand in points), strict=True
-        )
-        series = Series(
-            label="required",
-            x=[sample.x for sample, _ in points],
-            y=list(value),
-            low=list(low),
-            high=list(high),
-        )
-        x_log = one.law[0] != "exponential"
-        plots.append(
-            Plot(
-                title=one.track.curve.sweep,
-                x_label=f"${one.track.label}$",
-                y_label=_names(one.need),
-                x_log=x_log,
-                series=[series],
-            )
-        )
-    if plots:
-        yield Figure(
-            name=f"{claim.name}-drift",
-            caption=f"{claim.title}: the value that each point requires.",
-            panels=list(plots),
-        )
 
 
 def _add_small_step_limit(evidence: Evidence, claim: Claim, fit: Fit, tracks: list[Track]) -> None:

@@ -45,6 +45,11 @@ class Variable:
     def symbol(self) -> sympy.Symbol:
         return symbol(self.name)
 
+    @property
+    def key(self) -> str:
+        """What its value is kept under: its meaning, or its name if it has none."""
+        return self.means or self.name
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -80,6 +85,11 @@ class Claim:
     @property
     def title(self) -> str:
         return self.section.title or self.name
+
+    @property
+    def sides(self) -> list[sympy.Expr]:
+        """Both sides of every condition."""
+        return [side for condition in self.where for side in (condition.left, condition.right)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +142,11 @@ class Paper:
             size = step_at(index - 1 if firsts == {1} else index)
             expr = with_schedule(expr, sequence.name.rpartition("_")[0], index, size)
         return expr
+
+    def variables_in(self, *exprs: sympy.Expr) -> list[Variable]:
+        """The symbols that these use, directly or through definitions, in the file's order."""
+        names = {s.name for expr in exprs for s in self.expand(expr).free_symbols}
+        return [variable for name, variable in self.variables.items() if name in names]
 
     def definitions_in(self, expr: sympy.Expr) -> list[str]:
         """The names of the definitions that `expr` uses, directly or not, in the file's order."""

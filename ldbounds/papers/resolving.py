@@ -7,53 +7,19 @@ from graphlib import CycleError, TopologicalSorter
 
 import sympy
 
-from ldbounds.algorithms import BUILT_IN, Algorithm, algorithm, define_algorithm
-from ldbounds.errors import InputError, did_you_mean
-from ldbounds.formulas import canonical_name, parse
+from ldbounds.algorithms import Algorithm, algorithm, define_algorithm
+from ldbounds.errors import InputError
+from ldbounds.formulas import canonical_name, parse, symbol
+from ldbounds.papers.claims import read_claim
 from ldbounds.papers.mistakes import Mistakes
-from ldbounds.papers.paper import Claim, Paper, Sweep, Variable
-from ldbounds.papers.schema import AlgorithmSection, ClaimSection, FigureSection, SymbolSection
-from ldbounds.papers.vocabulary import CONSTANTS, MEANINGS, SCHEDULE, SETTINGS
+from ldbounds.papers.names import find_algorithm, read_setting, require
+from ldbounds.papers.paper import Paper, Sweep, Variable
+from ldbounds.papers.schema import AlgorithmSection, FigureSection, SymbolSection
+from ldbounds.papers.vocabulary import SCHEDULE
 
 MAX_CLAIMS = 5000
 MAX_EXPANDED_SIZE = 100_000
 NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,79}", re.ASCII)
-
-
-def find_algorithm(paper: Paper, name: str) -> Algorithm:
-    """One of the paper's algorithms, or a built-in one."""
-    if name in paper.algorithms:
-        return paper.algorithms[name]
-    if name.lower() not in BUILT_IN:
-        raise InputError(f"No algorithm '{name}'. {did_you_mean(name, [*paper.file.algorithms, *BUILT_IN])}")
-    return algorithm(name.lower())
-
-
-def setting_key(paper: Paper, spelling: str) -> str:
-    """The key of a setting that is named by its meaning or by its symbol."""
-    if spelling in MEANINGS:
-        return spelling
-    name = canonical_name(paper.macros.expand(spelling))
-    if variable := paper.variables.get(name):
-        return variable.means or name
-    if any(name in own.parameters for own in (*paper.algorithms.values(), *map(algorithm, BUILT_IN))):
-        return {"beta": "inverse-temperature", "eta": "step-size"}.get(name, name)
-    known = [*(variable.latex for variable in paper.variables.values()), *SETTINGS]
-    raise InputError(f"{spelling} is not a declared symbol. {did_you_mean(spelling, known)}")
-
-
-def read_setting(paper: Paper, spelling: str, text: str) -> tuple[str, sympy.Expr]:
-    """The key and the value of `spelling = text`. The value is that of the meaning, not of its root."""
-    key, value = setting_key(paper, spelling), paper.expand(paper.parse(text).expr)
-    variable = (
-        None if spelling in MEANINGS else paper.variables.get(canonical_name(paper.macros.expand(spelling)))
-    )
-    return key, value ** (variable.power if variable else 1)
-
-
-def _require(name: str, known: Iterable[str], table: str) -> None:
-    if name not in known:
-        raise InputError(f"'{name}' is not under [{table}]. {did_you_mean(name, known)}")
 
 
 class Resolver:
@@ -73,7 +39,6 @@ class Resolver:
                         f"{table}.{name}", "a name has only letters, digits, -, _ and dots. Rename it."
                     )
         self.symbols()
-        self.definitions()
         for name, section in self.file.algorithms.items():
             with self.at(f"algorithms.{name}"):
                 self.paper.algorithms[name] = self.algorithm(name, section)
@@ -96,28 +61,35 @@ class Resolver:
         return name
 
     def symbols(self) -> None:
+        """Declare the symbols and then the definitions, on which an unspecified constant may depend."""
         declared = {}
-        for spelling in self.file.symbols:
+        for spelling, section in self.file.symbols.items():
             with self.at(f"symbols.{spelling}"):
-                declared[spelling] = self.declare(spelling)
+                name = declared[spelling] = self.declare(spelling)
+                self.paper.variables[name] = Variable(
+                    name,
+                    self.paper.spellings[name],
+                    section.role,
+                    section.means,
+                    section.power,
+                    frozenset(),
+                    section.below,
+                    section.text,
+                    section.printed_depends_on is not None,
+                )
+                self.check_symbol(section)
+        self.definitions()
         for spelling, name in declared.items():
             section = self.file.symbols[spelling]
-            depends_on: frozenset[str] = frozenset()
             with self.at(f"symbols.{spelling}"):
-                depends_on = self.dependencies(section)
-            self.paper.variables[name] = Variable(
-                name,
-                self.paper.spellings[name],
-                section.role,
-                section.means,
-                section.power,
-                depends_on,
-                section.below,
-                section.text,
-                section.printed_depends_on is not None,
-            )
+                forms = [
+                    self.dependencies(one or []) for one in (section.depends_on, section.printed_depends_on)
+                ]
+                variable = self.paper.variables[name]
+                depends_on = forms[self.paper.as_printed and variable.is_corrected]
+                self.paper.variables[name] = replace(variable, depends_on=depends_on)
 
-    def dependencies(self, section: SymbolSection) -> frozenset[str]:
+    def check_symbol(self, section: SymbolSection) -> None:
         if section.means == SCHEDULE and all(
             other.means != "step-size" for other in self.file.symbols.values()
         ):
@@ -130,15 +102,14 @@ class Resolver:
             raise InputError(
                 '`depends_on` and `below` are for unspecified constants. Add role = "unspecified".'
             )
-        forms = []
-        for spellings in (section.depends_on, section.printed_depends_on or []):
-            names = [
-                s if s == "objective" else canonical_name(self.paper.macros.expand(s)) for s in spellings
-            ]
-            for name in names:
-                _require(name, ["objective", *self.paper.spellings], "symbols")
-            forms.append(frozenset(names))
-        return forms[self.paper.as_printed and section.printed_depends_on is not None]
+
+    def dependencies(self, spellings: list[str]) -> frozenset[str]:
+        """The canonical names, with each definition replaced by the symbols in it."""
+        names = [canonical_name(self.paper.macros.expand(one)) for one in spellings if one != "objective"]
+        for name in names:
+            require(name, ["objective", *self.paper.spellings], "symbols")
+        variables = self.paper.variables_in(*map(symbol, names))
+        return frozenset({variable.name for variable in variables} | ({"objective"} & set(spellings)))
 
     def definitions(self) -> None:
         declared = {}
@@ -190,23 +161,15 @@ class Resolver:
             macros=self.paper.macros,
         )
 
-    def setting(self, spelling: str, text: str) -> tuple[str, sympy.Expr]:
-        key, value = read_setting(self.paper, spelling, text)
-        if key in CONSTANTS and key != "dissipativity-slope":
-            raise InputError(f"the {key} is computed from the objective, and cannot be set. Remove it.")
-        if key == "dimension" and not value.is_Integer:
-            raise InputError("the dimension is a whole number. Write one.")
-        return key, value
-
     def sweeps(self) -> None:
         for name, section in self.file.sweeps.items():
             sweep = self.paper.sweeps[name] = Sweep(name, section, {}, {})
             for spelling, text in section.at.items():
                 with self.at(f"sweeps.{name}.at.{spelling}"):
-                    sweep.at.update([self.setting(spelling, text)])
+                    sweep.at.update([read_setting(self.paper, spelling, text)])
             for spelling, texts in section.vary.items():
                 with self.at(f"sweeps.{name}.vary.{spelling}"):
-                    for key, value in (self.setting(spelling, text) for text in texts):
+                    for key, value in (read_setting(self.paper, spelling, text) for text in texts):
                         sweep.vary.setdefault(key, []).append(value)
             if section.objective not in self.file.objectives:
                 with self.at(f"sweeps.{name}.objective"):
@@ -222,88 +185,11 @@ class Resolver:
         for name in self.in_order(
             {name: c.sum_of + c.printed_sum_of for name, c in claims.items()}, "claims"
         ):
-            resolved[name] = self.claim(name, claims[name])
+            resolved[name] = read_claim(self.paper, name, self.mistakes)
         resolved.update({name: resolved.pop(name) for name in claims if name in resolved})
         for name, section in claims.items():
             if section.complexity:
                 self.references(f"claims.{name}.complexity", section.complexity.formulas())
-
-    def claim(self, name: str, section: ClaimSection) -> Claim:
-        key, paper = f"claims.{name}", self.paper
-        algorithms: dict[str, Algorithm] = {}
-        for field in ("algorithm", "against"):
-            if text := getattr(section, field):
-                with self.at(f"{key}.{field}"):
-                    algorithms[field] = find_algorithm(paper, text)
-        if (section.quantity == "gap") != bool(section.against):
-            self.mistakes.add(key, 'quantity = "gap" and `against`, the second algorithm, go together.')
-        if section.bound and section.sum_of:
-            self.mistakes.add(key, "give either `bound` or `sum_of`, not both.")
-        if section.printed and not section.bound:
-            self.mistakes.add(
-                f"{key}.printed", "this is the source's form of a corrected `bound`. Add `bound`."
-            )
-
-        properties: list[str] = []
-        unchecked: list[str] = []
-        where = []
-        for assumption in section.assumes:
-            with self.at(f"{key}.assumes"):
-                _require(assumption, self.file.assumptions, "assumptions")
-                required = self.file.assumptions[assumption].property
-                (properties if required else unchecked).append(required or assumption)
-        own = self.file.algorithms.get(section.algorithm or "")
-        for text in (own.where if own else []) + section.where:
-            with self.at(f"{key}.where"):
-                where += paper.conditions(text)
-        for sweep in section.sweeps:
-            with self.at(f"{key}.sweeps"):
-                _require(sweep, self.file.sweeps, "sweeps")
-
-        for spelling, text in section.runs.at.items() if section.runs else ():
-            with self.at(f"{key}.runs.at.{spelling}"):
-                read_setting(paper, spelling, text)
-
-        terms, latex = [], []
-        for field in ("bound", "printed"):
-            if text := getattr(section, field):
-                with self.at(f"{key}.{field}"):
-                    formula = paper.parse(text)
-                    if formula.order:
-                        raise InputError(
-                            "a bound cannot hide its constant. Write it with an unspecified one."
-                        )
-                    if field == "bound" or paper.as_printed:
-                        terms, latex = [formula.expr], [formula.latex]
-        parts = (paper.as_printed and section.printed_sum_of) or section.sum_of
-        for reference in parts:
-            with self.at(f"{key}.sum_of"):
-                owner, part = paper.resolve(reference)
-                if not (part.section.bound or part.section.sum_of):
-                    raise InputError(f"{reference} has no bound to add. Give it one.")
-                if part.bound is not None:
-                    terms.append(paper.translate(part.bound, owner))
-                    latex.append(part.bound_latex if owner is paper else paper.latex(terms[-1]))
-                for condition in part.where:
-                    left, right = (paper.translate(side, owner) for side in (condition.left, condition.right))
-                    where.append(
-                        condition if owner is paper else type(condition)(left, condition.relation, right)
-                    )
-                properties += part.properties
-                unchecked += part.unchecked
-        return Claim(
-            name,
-            section,
-            algorithms.get("algorithm"),
-            algorithms.get("against"),
-            list({(c.left, c.relation, c.right): c for c in where}.values()),
-            list(dict.fromkeys(properties)),
-            list(dict.fromkeys(unchecked)),
-            (section.printed_quantity if paper.as_printed else None) or section.quantity,
-            sympy.Add(*terms) if terms else None,
-            " + ".join(latex),
-            parts,
-        )
 
     def references(self, key: str, items: Iterable[tuple[str, str, str]]) -> None:
         """Check the formulas, conditions, symbols and claims that a section names."""
@@ -320,14 +206,14 @@ class Resolver:
         if figure.kind == "decomposition":
             with self.at(f"{key}.arrows"):
                 for node in (end for arrow in figure.arrows for end in (arrow.start, arrow.end)):
-                    _require(node, figure.nodes, f"{key}.nodes")
+                    require(node, figure.nodes, f"{key}.nodes")
             for reference in figure.beside:
                 with self.at(f"{key}.beside"):
                     owner, name = self.paper.owner(reference)
-                    _require(name, owner.file.figures, "figures")
+                    require(name, owner.file.figures, "figures")
             return
         with self.at(f"{key}.sweep"):
-            _require(figure.sweep or "", self.file.sweeps, "sweeps")
+            require(figure.sweep or "", self.file.sweeps, "sweeps")
         if not figure.runs:
             self.mistakes.add(
                 f"{key}.runs", "list the algorithms to draw, as in runs = [{ algorithm = 'gd' }]."
@@ -336,4 +222,4 @@ class Resolver:
             with self.at(f"{key}.runs"):
                 find_algorithm(self.paper, run.algorithm)
                 for spelling, text in run.at.items():
-                    self.setting(spelling, text)
+                    read_setting(self.paper, spelling, text)

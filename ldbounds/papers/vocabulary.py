@@ -10,11 +10,10 @@ Unit = tuple[int, int]
 
 @dataclass(frozen=True)
 class Meaning:
-    """What a symbol can stand for. A constant that `needs` a property exists only where that holds."""
+    """What a symbol can stand for."""
 
     unit: Unit = (0, 0)
     whole: bool = False
-    needs: str | None = None
 
 
 SETTINGS = {
@@ -25,27 +24,36 @@ SETTINGS = {
     "epoch-length": Meaning(whole=True),
     "dimension": Meaning(whole=True),
     "accuracy": Meaning(),
+    "momentum": Meaning(),
+    "friction": Meaning(),
 }
 """Chosen for each run, so a sweep can set or vary them."""
 
 CONSTANTS = {
     "components": Meaning(whole=True),
-    "smoothness": Meaning((-2, 1), needs="smooth"),
-    "component-smoothness": Meaning((-2, 1), needs="smooth-components"),
-    "coordinate-smoothness": Meaning((-2, 1), needs="coordinate-smooth"),
-    "mean-coordinate-smoothness": Meaning((-2, 1), needs="coordinate-smooth"),
-    "strong-convexity": Meaning((-2, 1), needs="strongly-convex"),
-    "dissipativity-slope": Meaning((-2, 1), needs="dissipative"),
-    "dissipativity-offset": Meaning((0, 1), needs="dissipative"),
-    "gradient-offset": Meaning((-1, 1), needs="smooth-components"),
-    "second-moment": Meaning((-2, 2), needs="bounded-second-moment"),
-    "variance": Meaning((-2, 2), needs="bounded-variance"),
+    "smoothness": Meaning((-2, 1)),
+    "component-smoothness": Meaning((-2, 1)),
+    "coordinate-smoothness": Meaning((-2, 1)),
+    "mean-coordinate-smoothness": Meaning((-2, 1)),
+    "strong-convexity": Meaning((-2, 1)),
+    "pl-constant": Meaning((-2, 1)),
+    "dissipativity-slope": Meaning((-2, 1)),
+    "dissipativity-offset": Meaning((0, 1)),
+    "gradient-offset": Meaning((-1, 1)),
+    "second-moment": Meaning((-2, 2)),
+    "variance": Meaning((-2, 2)),
     "noise-at-minimum": Meaning((-2, 2)),
     "initial-distance": Meaning((1, 0)),
     "initial-gap": Meaning((0, 1)),
     "initial-w2": Meaning((1, 0)),
 }
 """Computed from the objective and the start."""
+
+COMPUTED = CONSTANTS.keys() - {"dissipativity-slope"}
+"""The constants that cannot be set. Any dissipativity slope below a limit is valid, with its own offset."""
+
+SHARED_PARAMETERS = {"eta": "step-size", "beta": "inverse-temperature"}
+"""What these letters mean in every built-in algorithm."""
 
 SCHEDULE = "step-schedule"
 """The meaning of a symbol such as eta_t: the step size of step t, for a claim about any schedule."""
@@ -61,6 +69,7 @@ PROPERTIES = {
     "strongly-convex": (
         r"F(y) \ge F(x) + \langle \nabla F(x), y - x \rangle + \frac{<strong-convexity>}{2} \|y - x\|^2"
     ),
+    "polyak-lojasiewicz": r"\|\nabla F(x)\|^2 \ge 2 <pl-constant> (F(x) - F^\star)",
     "dissipative": (
         r"\langle \nabla F(x), x \rangle \ge <dissipativity-slope> \|x\|^2 - <dissipativity-offset>"
     ),
@@ -91,6 +100,8 @@ QUANTITIES = {
     "error": Quantity(r"\mathbb{E}F(x_{<steps>}) - F^\star", (0, 1)),
     "previous-error": Quantity(r"\mathbb{E}F(x_{<steps> - 1}) - F^\star", (0, 1), lag=1),
     "average-error": Quantity(r"\mathbb{E}F(\bar{x}_{<steps>}) - F^\star", (0, 1)),
+    "least-error": Quantity(r"\min_{j < <steps>} \mathbb{E}F(x_j) - F^\star", (0, 1)),
+    "mean-error": Quantity(r"\frac{1}{<steps>} \sum_{j < <steps>} \mathbb{E}F(x_j) - F^\star", (0, 1)),
     "gradient": Quantity(r"\mathbb{E}\|\nabla F(x_{<steps>})\|^2", (-2, 2)),
     "least-gradient": Quantity(r"\min_{j < <steps>} \mathbb{E}\|\nabla F(x_j)\|^2", (-2, 2)),
     "mean-gradient": Quantity(r"\frac{1}{<steps>} \sum_{j < <steps>} \mathbb{E}\|\nabla F(x_j)\|^2", (-2, 2)),

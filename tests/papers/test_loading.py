@@ -83,7 +83,7 @@ def test_a_file_saved_on_windows_reads_the_same(write_paper):
         ("[claims.a]\nsum_of = ['rat']", "Did you mean 'rate'?"),
         ("[claims.a]\nbound = 'O(1/T)'", "unspecified"),
         ("[claims.'a/b']\nbound = '1'", "Rename"),
-        ("[sweeps.s]\nobjective = 'quadratic'\nat = { L = 3 }", "computed from the objective"),
+        ("[sweeps.s]\nobjective = 'quadratic'\nat = { L = 3 }", "certified from the objective"),
         ("[sweeps.s]\nobjective = 'quadratic'\nat = { d = 3 }", "not a declared symbol"),
         ("[sweeps.s]\nobjective = 'quadratic'\nat = { dimension = 'T' }", "whole number"),
         ("[sweeps.s]\nstart = 1", "sweeps.s.objective: this key is required"),

@@ -1,0 +1,55 @@
+"""What the names in a paper file, and on a command line about it, refer to."""
+
+from collections.abc import Iterable
+
+import sympy
+
+from ldbounds.algorithms import BUILT_IN, Algorithm, algorithm
+from ldbounds.errors import InputError, did_you_mean
+from ldbounds.formulas import canonical_name
+from ldbounds.papers.paper import Paper
+from ldbounds.papers.vocabulary import COMPUTED, MEANINGS, SETTINGS, SHARED_PARAMETERS
+
+
+def require(name: str, known: Iterable[str], table: str) -> None:
+    if name not in known:
+        raise InputError(f"'{name}' is not under [{table}]. {did_you_mean(name, known)}")
+
+
+def find_algorithm(paper: Paper, name: str) -> Algorithm:
+    """One of the paper's algorithms, or a built-in one."""
+    if name in paper.algorithms:
+        return paper.algorithms[name]
+    if name.lower() not in BUILT_IN:
+        raise InputError(f"No algorithm '{name}'. {did_you_mean(name, [*paper.file.algorithms, *BUILT_IN])}")
+    return algorithm(name.lower())
+
+
+def _setting(paper: Paper, spelling: str) -> tuple[str, int]:
+    """The key of a setting that is named by its meaning or by its symbol, and the symbol's `power`."""
+    if spelling in MEANINGS:
+        return spelling, 1
+    name = canonical_name(paper.macros.expand(spelling))
+    if variable := paper.variables.get(name):
+        return variable.key, variable.power
+    if name in paper.definitions:
+        raise InputError(f"{spelling} is under [definitions]. Set the symbols that define it.")
+    if any(name in own.parameters for own in (*paper.algorithms.values(), *map(algorithm, BUILT_IN))):
+        return SHARED_PARAMETERS.get(name, name), 1
+    known = [*(variable.latex for variable in paper.variables.values()), *SETTINGS]
+    raise InputError(f"{spelling} is not a declared symbol. {did_you_mean(spelling, known)}")
+
+
+def read_setting(paper: Paper, spelling: str, text: str, own_runs: bool = False) -> tuple[str, sympy.Expr]:
+    """The key and the value of `spelling = text`. The value is that of the meaning, not of its root.
+
+    Only for the user's `own_runs` can a constant of the objective be given.
+    """
+    (key, power), value = _setting(paper, spelling), paper.expand(paper.parse(text).expr)
+    if key in COMPUTED and not own_runs:
+        raise InputError(f"the {key} is certified from the objective. It can be set only for your own runs.")
+    if key == "dimension" and not (value.is_Integer and value > 0):
+        raise InputError("the dimension is a whole number, 1 or more. Write one.")
+    if value.is_number and not value.is_nonnegative:
+        raise InputError(f"every symbol is positive, and {text} is not. Correct it.")
+    return key, value**power
