@@ -86,8 +86,9 @@ def test_a_circular_tuning_is_refused(judged):
         judged(SGD + "stated_tuning = { h = 'K', K = 'h' }")
 
 
-def test_a_cost_of_zero_is_not_proved(judged):
-    assert judged(SGD + "stated = '0'").verdict != Verdict.PROVED
+def test_a_cost_of_zero_is_refused(judged):
+    with pytest.raises(InputError, match="no order"):
+        judged(SGD + "stated = '0'")
 
 
 def test_a_failure_comes_with_its_direction(judged):
