@@ -321,3 +321,21 @@ def test_the_remedy_names_what_is_missing(line):
     assert "'update'" in line(r"x_{t+1} = x_t - \eta g_t").remedy
     lecture = r"\mathbb{E}[\nabla f_{i_t}(x_t)] = \nabla f(x_t)"
     assert "total expectation" in line(lecture, "finite-sum").remedy
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [("1/(4M)", "proved"), ("1/M", "unsupported")])
+def test_a_claim_of_another_paper_is_a_premise_in_our_symbols(check, limit, verdict):
+    evidence = check(rf"""
+[cites]
+handbook = "garrigos2023"
+[claims.ours]
+algorithm = "sgd"
+assumes = ["smooth-parts", "convex-parts", "strong"]
+where = ['\eta \le {limit}']
+quantity = "distance"
+bound = 'R^2 + 2\eta S/\mu'
+[[claims.ours.proof.lines]]
+says = '\mathbb{{E}}\|x_T - x^\star\|^2 \le (1 - \eta\mu)^T R^2 + 2\eta S/\mu \le R^2 + 2\eta S/\mu'
+by = "handbook:sgd-strongly-convex"
+""")
+    assert evidence.verdict == verdict, evidence.summary
