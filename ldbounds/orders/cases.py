@@ -48,6 +48,9 @@ class Case:
             return self
         if self.problem.error.xreplace({power: Dummy() for power in rates}).has(name):
             return self
+        sides = [(c.left, c.right) for c in self.problem.where if c.left.has(name) or c.right.has(name)]
+        if any(not low.is_number or high != name for low, high in sides):
+            return self  # in S <= log(n), the constant would decide the power of n
         unit = min(map(abs, rates.values()))
         multiples = {power: sympy.expand_log(rate / unit, factor=True) for power, rate in rates.items()}
         if not all(multiple.is_Rational for multiple in multiples.values()):

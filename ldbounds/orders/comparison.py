@@ -111,6 +111,14 @@ def excesses(scale: Scale, first: Sequence[Cell], second: Sequence[Cell]) -> lis
     return found
 
 
+def direction_of_excess(one: Cell, other: Cell, region: Region) -> Direction | None:
+    """A direction in both cells along which the first value outgrows the second."""
+    for ray in rays_of(region):
+        if ray.satisfies(one.conditions + other.conditions) and ray.sign(one.value / other.value) == 1:
+            return Direction.of(ray)
+    return None
+
+
 def _setting(
     formulas: Sequence[str | Expr], large: Names, small: Names, where: Conditions
 ) -> tuple[Reducer, list[Expr]]:
@@ -134,9 +142,8 @@ def _bound(
     first, second = cells_of(scale, low, logs), cells_of(scale, high, logs)
     failures = excesses(scale, first, second)
     for one, other, region in failures:
-        for ray in rays_of(region):
-            if ray.satisfies(one.conditions + other.conditions) and ray.sign(one.value / other.value) == 1:
-                return None, Direction.of(ray)
+        if direction := direction_of_excess(one, other, region):
+            return None, direction
     if failures:
         return None, None
     return tuple(

@@ -8,15 +8,15 @@ from sympy import Expr
 
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas import Condition
-from ldbounds.orders.comparison import excesses
+from ldbounds.orders.comparison import direction_of_excess, excesses
 from ldbounds.orders.monomials import Kind, Monomial, Undecided
 from ldbounds.orders.optimum import Optimum, optimise
-from ldbounds.orders.piecewise import Cell, cells_of, located, overlaps
+from ldbounds.orders.piecewise import Cell, cells_of, overlaps
 from ldbounds.orders.premises import Premises
 from ldbounds.orders.problem import Conditions, Name, Names, Problem, read_formula, read_symbols, read_where
 from ldbounds.orders.rays import Ray, rays_of
 from ldbounds.orders.reduction import Reducer
-from ldbounds.orders.scale import Region, Scale, merged
+from ldbounds.orders.scale import Scale, merged
 from ldbounds.orders.solution import Regime, Solution
 from ldbounds.orders.statements import Direction, Inequality, Sentence, inequalities, prose, region_text
 from ldbounds.results import Result
@@ -139,9 +139,9 @@ class _Trial:
         else:
             outcome = "cannot reach the target" + " within the conditions" * bool(self.problem.where)
         fault = Sentence("along ", direction, f", {subject} ", outcome, ".")
-        broken = {one.owner for one, _, region in over if self._is_wide(region)}
+        broken = {one.owner for one, _, region in over if self.scale.is_wide(region.conditions)}
         if holds and any(
-            c.owner not in broken for c in self.derived.cells if located(self.scale, [c.without_logs()])
+            c.owner not in broken for c in self.derived.cells if self.scale.is_wide(c.conditions)
         ):
             places = Sentence.joined(", or ", map(region_text, holds))
             looser = self._improvement()
@@ -168,9 +168,6 @@ class _Trial:
         claims = [cell.value for cell in self.claim if self.has_cost and ray.satisfies(cell.conditions)]
         return all(claims and ray.sign(cost / claims[0]) == 1 for cost in costs)
 
-    def _is_wide(self, region: Region) -> bool:
-        return self.scale.everywhere().meet(c.without_logs() for c in region.conditions) is not None
-
     def _holds(self) -> tuple[tuple[Inequality, ...], ...]:
         """Where the statement holds. Parameters that a factor exp(O(d)) absorbs are taken as fixed."""
         absorbed = {s for a in self.scale.atoms if a.kind is Kind.ANY_EXP for s in a.exponent.free_symbols}
@@ -183,19 +180,16 @@ class _Trial:
             domain.meet(map(visible, (*region.conditions, one.value / other.value)))
             for one, other, region in overlaps(domain, self.derived.cells, self.claim)
         )
-        return tuple(inequalities(r.conditions) for r in merged([p for p in parts if p]) if self._is_wide(r))
+        places = (region.conditions for region in merged([part for part in parts if part]))
+        return tuple(map(inequalities, filter(self.scale.is_wide, places)))
 
     def _improvement(self) -> tuple[Direction, Regime] | None:
         """A direction in which the best tuning beats the claim, in the regime with the fewest limits."""
-        found = []
-        for one, other, region in excesses(self.scale, self.claim, self.best.cells):
-            for ray in rays_of(region):
-                if (
-                    ray.satisfies(one.conditions + other.conditions)
-                    and ray.sign(one.value / other.value) == 1
-                ):
-                    found.append((Direction.of(ray), Regime.of(other, self.scale, self.problem)))
-                    break
+        found = [
+            (direction, Regime.of(other, self.scale, self.problem))
+            for one, other, region in excesses(self.scale, self.claim, self.best.cells)
+            if (direction := direction_of_excess(one, other, region))
+        ]
         return min(found, key=lambda pair: len(pair[1].limits), default=None)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from fractions import Fraction
 from functools import cached_property, cmp_to_key
+from math import lcm
 
 import sympy
 from sympy import Expr
@@ -93,6 +94,15 @@ class Monomial:
         return sorted((atom.key, power) for atom, power in self.powers.items())
 
     @property
+    def denominator(self) -> int:
+        return lcm(*(power.denominator for power in self.powers.values()))
+
+    def form(self, atoms: Iterable[Atom]) -> tuple[int, ...]:
+        """The exponents of `atoms`, times the denominator."""
+        multiple = self.denominator
+        return tuple(int(self.powers.get(atom, 0) * multiple) for atom in atoms)
+
+    @property
     def is_tuned(self) -> bool:
         return any(atom.is_tuned for atom in self.powers)
 
@@ -140,4 +150,5 @@ def largest(monomials: Iterable[Monomial]) -> Expr:
     if not others:
         return first.expr
     shared = first.part(lambda atom, power: all(other.powers.get(atom) == power for other in others))
-    return shared.expr * sympy.Max(*((term / shared).expr for term in terms), evaluate=False)
+    rest = sympy.Max(*((term / shared).expr for term in terms), evaluate=False)
+    return shared.expr * rest if shared.powers else rest

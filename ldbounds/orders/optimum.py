@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import sympy
 
-from ldbounds.formulas import Condition, to_text
+from ldbounds.formulas import Condition
 from ldbounds.orders.branches import Role, Row, required, source_text
 from ldbounds.orders.monomials import Undecided
 from ldbounds.orders.parametric import Outcome, Piece, Unbounded, explore, unbounded_growth
@@ -90,9 +90,11 @@ def _outcomes_with_counts(problem: Problem, scale: Scale, premises: Premises, lo
     try:
         outcomes = _outcomes(replace(problem, where=problem.where + floors), scale, premises, logs)
     except Unbounded:
+        remedy = "Bound the tuned symbols"
+        if problem.error == 0:
+            remedy = "Fix the step of a linear rate, as in h = 1/L, or bound the tuned symbols"
         raise Undecided(
-            to_text(problem.cost),
-            "can be made smaller than any power of the parameters. Bound the tuned symbols",
+            problem.cost, f"can be made smaller than any power of the parameters. {remedy}"
         ) from None
     premises.state(
         f"{' and '.join(floor.text for floor in floors)}, since the cost could otherwise tend to 0"

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product as choices
-from math import lcm
 
 from ldbounds.orders.branches import Role, Row, source_text
 from ldbounds.orders.cones import Vector, dot, primitive
@@ -136,16 +135,11 @@ class _Search:
         self.program, self.scale, self.rows = program, scale, program.rows
         atoms = {atom for row in self.rows for atom in row.monomial.powers if atom.is_tuned}
         self.tuned = [COST, *sorted(atoms - {COST}, key=lambda atom: atom.key)]
-        self.multiples = [lcm(*(p.denominator for p in row.monomial.powers.values())) for row in self.rows]
-        self.a = [self._tuned_form(row.monomial) for row in self.rows]
+        self.a = [row.monomial.form(self.tuned) for row in self.rows]
         self.b = [scale.form(row.monomial) for row in self.rows]
-        self.objective = self._tuned_form(Monomial({COST: 1}))
-        self.second = self._tuned_form(second)
+        self.objective = Monomial({COST: 1}).form(self.tuned)
+        self.second = second.form(self.tuned)
         self.steep: list[tuple[Row, Monomial]] = []
-
-    def _tuned_form(self, monomial: Monomial) -> Vector:
-        multiple = lcm(*(power.denominator for power in monomial.powers.values()))
-        return tuple(int(monomial.powers.get(atom, 0) * multiple) for atom in self.tuned)
 
     def run(self) -> Outcome:
         # One more parameter tightens the rows that need room. It is 0 except in the test for room.
@@ -211,7 +205,8 @@ class _Search:
             return None
         tuning = {atom: self.scale.monomial(form, unit) for atom, form in zip(self.tuned, point, strict=True)}
         weights = {
-            self.rows[i]: Fraction(y * self.multiples[i], unit) for i, y in sorted(vertex.weights.items())
+            self.rows[i]: Fraction(y * self.rows[i].monomial.denominator, unit)
+            for i, y in sorted(vertex.weights.items())
         }
         return Piece(region.conditions, tuning[COST], tuning, weights, self.program)
 
@@ -237,7 +232,7 @@ class _Search:
     def _check_growth(self, row: Row) -> None:
         """Keeping x = O(1) in A exp(x) loses only logarithms if A is at least a power of the parameters."""
         kept = [a for a, other in zip(self.a, self.rows, strict=True) if other.role is not Role.GROWTH]
-        tableau = Tableau([*kept, self.objective], [()] * (len(kept) + 1), self._tuned_form(row.prefactor))
+        tableau = Tableau([*kept, self.objective], [()] * (len(kept) + 1), row.prefactor.form(self.tuned))
         if not tableau.bounded or any(other.monomial.has(*EXPONENTIALS) for other in self.rows):
             raise Undecided(
                 source_text(row.source), "has a growing exponential that a tiny factor could offset"

@@ -7,7 +7,6 @@ such as log(n)^N = O(n). So what holds on the cone is true, though not every poi
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from math import lcm
 
 import sympy
 from sympy import Expr, Symbol
@@ -45,10 +44,7 @@ class Scale:
     def form(self, monomial: Monomial) -> Vector:
         """A positive multiple of the exponents, in integers."""
         if (form := self._forms.get(monomial)) is None:
-            multiple = lcm(*(power.denominator for power in monomial.powers.values()))
-            form = self._forms[monomial] = tuple(
-                int(monomial.powers.get(a, 0) * multiple) for a in self.atoms
-            )
+            form = self._forms[monomial] = monomial.form(self.atoms)
         return form
 
     def monomial(self, form: Sequence[int], denominator: int = 1) -> Monomial:
@@ -73,6 +69,10 @@ class Scale:
     def everywhere(self) -> "Region":
         """The whole domain. A region is valid until the scale is next added to."""
         return Region(self, self.cone, ())
+
+    def is_wide(self, conditions: Iterable[Monomial]) -> bool:
+        """Whether the region in which they hold is more than a logarithm wide."""
+        return self.everywhere().meet(condition.without_logs() for condition in conditions) is not None
 
     def bounded(self, monomial: Monomial) -> bool:
         """Whether the monomial is O(1) on the whole domain, whatever values tuned symbols take."""

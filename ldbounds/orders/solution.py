@@ -100,14 +100,15 @@ class Solution(Result):
     @classmethod
     def solved(cls, problem: Problem, optimum: Optimum) -> "Solution":
         scale, cells = optimum.scale, _in_order(optimum)
-        wide = _wide(scale, cells)
+        wide, cost = _wide(scale, cells), _formula(scale, cells)
+        plain = [cell.without_logs() for cell in wide]
         return cls(
             "solved",
             "",
             problem,
             optimum,
-            cost=_formula(scale, cells),
-            order=_formula(scale, [cell.without_logs() for cell in wide]),
+            cost=cost,
+            order=cost if plain == cells else _formula(scale, plain),
             regimes=tuple(Regime.of(cell, scale, problem) for cell in wide),
             narrow_regimes=tuple(Regime.of(cell, scale, problem) for cell in cells if cell not in wide),
             unreachable=tuple(inequalities(region.conditions) for region in optimum.unreachable()),
@@ -186,8 +187,7 @@ def _in_order(optimum: Optimum) -> list[Cell[Piece]]:
 
 
 def _wide(scale: Scale, cells: list[Cell[Piece]]) -> list[Cell[Piece]]:
-    """The cells that are more than a logarithm wide."""
-    return [cell for cell in cells if located(scale, [cell.without_logs()])] or cells
+    return [cell for cell in cells if scale.is_wide(cell.conditions)] or cells
 
 
 def _formula(scale: Scale, cells: list[Cell[Piece]]) -> Expr:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, overload
 import sympy
 from sympy import Expr
 
-from ldbounds.errors import InputError
+from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas import Condition, to_text
 from ldbounds.orders.monomials import Undecided
 from ldbounds.orders.optimum import Optimum, optimise, sources_text
@@ -64,6 +64,13 @@ def solve(
     if stray := [name for name in whole if name not in tuned]:
         raise InputError(f"{stray[0]} is to be an integer, but is not tuned. Add it to the tuned symbols.")
     problem = read_problem(error, target, cost, tuned, large, small, where)
+    if not problem.cost.has(*tuned) and (
+        unknown := sorted(problem.cost.free_symbols & {*problem.constants}, key=str)
+    ):
+        hint = did_you_mean(unknown[0].name, map(str, tuned))
+        raise InputError(
+            f"The cost holds no tuned symbol. Tune {unknown[0]}, or correct the cost. {hint}".rstrip()
+        )
     floors = tuple(Condition(sympy.S.One, "<=", name) for name in whole)
     return solution_of(replace(problem, where=problem.where + floors) if floors else problem)
 

@@ -5,6 +5,7 @@ import random
 
 import mpmath
 import pytest
+import sympy
 
 from ldbounds import orders
 from ldbounds.errors import InputError
@@ -100,6 +101,27 @@ WORKED = {
     ("exp(-m*h*K) + h^3*d/(1 - exp(-m*h))^2", "h,K", "K", "d", "eps,m", "h<=1"): "d*log(1/eps)/(m^3*eps)",
     ("exp(-h*K) + d*(1 - exp(h))^2", "h,K", "K", "d", "eps", "h<=1"): "sqrt(d/eps)*log(1/eps)",
     ("log(K*log(K)/delta)/K", "K", "K", "", "eps,delta", "K>=3"): "log(1/(delta*eps))/eps",
+    # Katyusha, SPIDER, PAGE, ProxSkip, local SGD, error feedback, clipping, one-point feedback.
+    ("(1 + min(sqrt(mu/(3*L*m)), 1/(2*m)))^(-S*m)", "S,m", "S*(n+m)", "n,L", "eps,mu", "m>=1;S>=1"):
+        "(n + sqrt(n*L/mu))*log(1/eps)",
+    ("1/(h*K) + s^2/B", "h,K,B,b,q", "K*(b + B/q) + B", "L,s", "eps", "h<=sqrt(b/q)/L;h<=1/L;b>=1;q>=1"):
+        "L*s/eps^(3/2) + s^2/eps",
+    ("L*(1 + sqrt((1-p)/(p*b)))/K", "K,b,p", "n + K*(p*n + (1-p)*b)", "n,L", "eps", "0<p<=1;b>=1"):
+        "n + L*sqrt(n)/eps",
+    ("(1 - min(h*mu, p^2))^T", "h,p,T", "p*T", "L", "eps,mu", "h<=1/L;p<=1"): "sqrt(L/mu)*log(1/eps)",
+    ("1/(h*H*R) + h*s^2/M + h^2*L*s^2*(H-1)", "h,R", "R", "M,H,L,s", "eps", "h<=1/(4*L)"):
+        "L/(H*eps) + s^2/(M*H*eps^2) + s*sqrt(L/H)/eps^(3/2)",
+    ("1/(h*T) + h*L + h^2*L^2*(1-delta)/delta^2", "h,T", "T", "L", "eps,delta"):
+        "L/eps^2 + L/(delta*eps^(3/2))",
+    ("sqrt(1/(h*T)) + 1/(h*T*c) + sqrt(h*L)*s + s^2/c", "h,T,c", "T", "L,M,s", "eps", "h<=1/(9*(L + c*M))"):
+        "L*s^2/eps^4 + M*s^2/eps^3",
+    ("1/(h*K) + h*d^2/u^2 + u", "h,u,K", "K", "d"): "d^2/eps^4",
+    # Langevin in total variation, the randomised midpoint and the proximal sampler.
+    ("kappa^(d/4)*exp(-K*h/kappa) + sqrt(d*K*h^2)", "h,K", "K", "d,kappa"):
+        "kappa^2*d*(d*log(kappa) + log(1/eps))^2/eps^2",
+    ("exp(-K*h/kappa) + sqrt(kappa*h^6 + h^3)", "h,K", "K", "kappa"):
+        "(kappa^(7/6)/eps^(1/3) + kappa/eps^(2/3))*log(1/eps)",
+    ("1/(K*h)", "h,K", "K*((1 + L*h)/(1 - L*h))^(d/2)", "d,L", "eps", "h<1/L"): "L*d/eps",
     # Restarts, levels and Newton's method, in which 2^S is what is tuned.
     ("2^(-S)", "S", "S*sqrt(L) + 2^(S+1)*s", "L,s"): "sqrt(L)*log(1/eps) + s/eps",
     ("4^(-l) + 1/sqrt(N)", "l,N", "N*8^l", "", "eps", "l>=1"): "eps^(-7/2)",
@@ -173,6 +195,7 @@ def test_regimes_give_boundary_tuning_and_binding_condition():
         (("exp(-exp(h*K)) + h", "h,K", "K"), "exp(-exp("),
         # The cost is a power of eps, but an irrational one.
         (("3^(-S)", "S", "2^S"), "2^S"),
+        (("2^(-S)", "S", "2^S", "n", "eps", "S<=log(n)"), "2^S"),
         (("abs(1 - sqrt(1 + h - g))/K + h + g", "h,g,K", "K"), "sqrt("),
         # The cost is eps^-2 here, but eps^-3 with exp(2*K*h): constants in the exponent decide it.
         (("exp(-K*h) + h*exp(K*h)", "h,K", "K"), "h*exp(K*h)"),
@@ -215,6 +238,7 @@ def test_a_target_below_the_floor(problem, floor):
     [
         (("h + 1/K", "", "K"), "No symbol is tuned"),
         (("h + 1/K", "h,k", "K"), "Did you mean 'K'"),
+        (("h + 1/K", "h,K", "k"), "cost holds no tuned symbol.*Did you mean 'K'"),
         (("h + 1/K", "h,K", "K", "h"), "both tuned and large"),
         (("h + 1/K", "h,K", "K", "", "eps", "h<=1/L;h>=2/L"), "No values satisfy"),
         (("n/K", "K", "K", "n", "eps", "n<=100"), "cannot hold"),
@@ -237,6 +261,12 @@ def test_bad_problems_are_refused(problem, message):
 )
 def test_rates(error, tune, where, rate):
     assert to_text(orders.least_error(error, tune=tune, large="T", where=where).cost) == rate
+
+
+def test_a_linear_rate_with_a_tuned_step_says_what_to_do():
+    solution = orders.least_error("(1 - h*mu)^T", tune="h", large="T", where="h <= 1/L")
+    assert solution.status == "undecided"
+    assert "Fix the step" in solution.reason
 
 
 def test_a_logarithm_takes_the_least_of_the_tunings_that_cost_the_same():
@@ -279,3 +309,11 @@ def test_the_derivation_multiplies_out():
     assert bound.right == read("d^(3/2)/eps^(3/2)")
     assert f"({rows.index('h^2 ≲ eps/d') + 1})^(1/2)" in bound.reason
     assert solution.derivation_latex().count(r"\tag") == len(solution.steps)
+
+
+def test_monomials_are_built_as_sympy_would_build_them():
+    """They skip sympy's own evaluation, and a formula in another form would not be equal to itself."""
+    for problem in list(WORKED)[::4]:
+        for regime in solve(*problem).regimes:
+            for formula in (regime.cost, regime.order):
+                assert formula == sympy.Mul(*sympy.Mul.make_args(formula))
