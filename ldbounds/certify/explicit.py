@@ -32,7 +32,7 @@ from ldbounds.objectives.graph import (
     with_numbers,
 )
 
-MAX_ROWS = {1: 2000, 2: 500, 3: 100}
+MAX_ROWS = {1: 10_000, 2: 1000, 3: 100}
 _MAX_UNROLLED = 12
 
 

@@ -58,7 +58,7 @@ def frequency(node: Node, name: str) -> tuple[Fraction, Node] | None:
     units = {unit for _, unit in steady.values()}
     if len(units) != 1 or name in substitute(node, hidden).variables:
         return None
-    weights = [abs(weight) for weight, _ in steady.values()]
+    weights = [max(weight, -weight) for weight, _ in steady.values()]
     step = common_step(weights)
     return (step, units.pop()) if max(weights) <= _MAX_TURNS * step else None
 

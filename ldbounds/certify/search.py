@@ -17,6 +17,7 @@ from ldbounds.objectives.graph import Node, Program
 
 TOLERANCE = 1e-8
 _WORK = 1.5e7  # boxes × rows × operations, for one search
+_LEAST_BOXES = {1: 400, 2: 2000, 3: 0}  # that a search may visit, however many rows there are
 _BATCH = 2**13  # boxes × rows, in one round
 _ROUND_SIZE = 128
 _CONFIRMED = 2**12  # the most boxes × rows that Arb goes over
@@ -199,9 +200,17 @@ def maximise(
         top = bounds.max(initial=-np.inf)
         if (top <= elsewhere and stale >= 4) or (top == np.inf and stale >= 12):
             wanted[:] = False
-        if locate and not wanted.any() and len(bounds) <= 8 * 2**dimension:
+        if (
+            locate
+            and not wanted.any()
+            and len(bounds) <= (_ROUND_SIZE if dimension * target.rows == 1 else 8 * 2**dimension)
+        ):
             wanted = widths > 1e-9 * np.maximum(sizes, 1e-6)
-        if not wanted.any() or work > _WORK or round_ == _ROUNDS - 1:
+        if (
+            not wanted.any()
+            or work > max(_WORK, _LEAST_BOXES[dimension] * target.cost)
+            or round_ == _ROUNDS - 1
+        ):
             break
         chosen = np.flatnonzero(wanted)
         flat = flat or (dimension == 1 and len(chosen) > _ROUND_SIZE // 2)

@@ -159,10 +159,17 @@ def from_sympy(expr: sympy.Expr) -> Node:
 
 
 def _fused(node: Node) -> Node:
-    """Write u/√(1 + u²) and e^u/(1 + e^u) as one bounded function, wherever they divide a product."""
+    """Write u/√(1 + u²), e^u/(1 + e^u) and their kin as one bounded function, within a product."""
     parts, constant = terms(node)
     pairs = factors(parts[0][1]) if len(parts) == 1 and not constant else []
     for (base, power), (other, other_power) in permutations(pairs, 2):
+        if base.op == "sech" and min(power, other_power) >= 1 and (bounded := _times_sech(other, *base.args)):
+            return _fused(product([(node, 1), (base, -1), (other, -1), (bounded, 1)]))
+        if base.op in ("sigmoid", "sech") and power == other_power == 1 and other.op == "sum":
+            rest = node * other**-1
+            each, constant = terms(other)
+            if all(term.op == "exp" for _, term in each):  # (e^u - 1)/(e^u + 1), term by term
+                return combination((weight, _fused(rest * term)) for weight, term in [*each, (constant, ONE)])
         if base.op == "sigmoid" and other.op == "exp":
             w = base.args[0]
             for k in range(1, min(int(power), 4) + 1):
@@ -184,6 +191,15 @@ def _fused(node: Node) -> Node:
             swap = [(base, -power), (hypot, order + k), (other, -k), (ratio, k), (apply("softsign", root), k)]
             return _fused(product([(node, 1), (scale, 1), *swap]))
     return node
+
+
+def _times_sech(factor: Node, u: Node) -> Node | None:
+    """factor/cosh(u), where that is tanh or a sigmoid."""
+    if factor.op == "sinh" and factor.args[0] is u:
+        return apply("tanh", u)
+    if factor.op == "exp" and factor.args[0] in (u, -u):
+        return apply("sigmoid", factor.args[0] * 2) * 2
+    return None
 
 
 def _plain_log(node: Node) -> Node | None:
@@ -220,6 +236,9 @@ def _log(node: Node) -> Node:
     parts, constant = terms(node)
     if len(parts) == 1 and constant == 1 and parts[0][0] == -1 and parts[0][1].op == "sigmoid":
         return -apply("softplus", *parts[0][1].args)
+    for weight, term in parts:
+        if weight == 1 and term.op == "hypot" and node - term in (term.args[0], -term.args[0]):
+            return apply("asinh", node - term)
     if root := _hypot_argument(node):
         return apply("log", number(constant)) + apply("loghypot", root) * 2
     if exponents := _exponents(node):
@@ -240,6 +259,13 @@ def _power(base: Node, exponent: Rational) -> Node:
     if exponent < 0 and len(parts) == 1 and constant > 0 and parts[0][0] > 0 and parts[0][1].op == "exp":
         shifted = parts[0][1].args[0] + _log(number(Fraction(parts[0][0]) / constant))
         return number(constant) ** exponent * apply("sigmoid", -shifted) ** -exponent
+    if exponent < 0 and not constant and len(parts) == 2 and all(w > 0 and t.op == "exp" for w, t in parts):
+        (weight, first), (other_weight, second) = parts
+        u, v = first.args[0], second.args[0]
+        if weight == other_weight and u is -v:
+            return number(2 * weight) ** exponent * apply("sech", u) ** -exponent
+        relative = apply("exp", _difference(v, u)) * (Fraction(other_weight) / weight) + 1
+        return number(weight) ** exponent * apply("exp", u * exponent) * _power(relative, exponent)
     return base**exponent
 
 

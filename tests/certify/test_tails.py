@@ -98,3 +98,22 @@ def test_the_minimiser_is_located_when_the_tails_come_down_to_the_minimum(text, 
 def test_convexity_that_is_only_just_there(shape):
     assert certify.constants(f"x^2/2 - {shape}").convex is True
     assert certify.constants(f"x^2/2 - 1.000000001*{shape}").convex is False
+
+
+@pytest.mark.parametrize(
+    ("spelled_out", "short"),
+    [
+        ("sinh(x)/cosh(x)", "tanh(x)"),
+        ("(exp(x) - exp(-x))/(exp(x) + exp(-x))", "tanh(x)"),
+        ("(exp(2*x) - 1)/(exp(2*x) + 1)", "tanh(x)"),
+        ("(1 - exp(-x))/(1 + exp(-x))", "tanh(x/2)"),
+        ("2/(exp(3*x) + exp(-3*x))", "1/cosh(3*x)"),
+        ("exp(x)/(3*exp(x) + exp(-2*x))", "1/(3 + exp(-3*x))"),
+        ("log(sqrt(1 + x^2) - x)", "-asinh(x)"),
+    ],
+)
+def test_a_function_spelled_out_has_the_same_constants(spelled_out, short):
+    first, second = (certify.constants(f"x^2/2 + 3*({text})", 0.5) for text in (spelled_out, short))
+    for name in ("M", "b", "F_min"):
+        found, expected = getattr(first, name), getattr(second, name)
+        assert [found.low, found.high] == pytest.approx([expected.low, expected.high], rel=1e-7)
