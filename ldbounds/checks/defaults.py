@@ -13,7 +13,7 @@ from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.conditions import unspecified
 from ldbounds.checks.families import ill_conditioned, shapes
 from ldbounds.checks.points import Point, Setting
-from ldbounds.checks.settings import admitted, free_keys, limits, nearest, relevant_keys
+from ldbounds.checks.settings import LARGEST_STEP, admitted, free_keys, limits, nearest, relevant_keys
 from ldbounds.checks.sweeps import CONDITION, Curve
 from ldbounds.objectives import BUILT_IN, Objective, is_quadratic
 from ldbounds.papers import Claim, Paper
@@ -101,7 +101,12 @@ def _values(base: Point, key: str, free: list[str]) -> list[float]:
     """The values of `key` to sweep."""
     unit = base.natural_step() if key == "step-size" else 1.0
     values = [value * unit for value in DEFAULT_VALUES.get(key, OTHER_VALUES)]
-    return _within(values, *limits(base, key, free[free.index(key) + 1 :])) if key in free else values
+    if key not in free:
+        return values
+    low, high = limits(base, key, free[free.index(key) + 1 :])
+    values = _within(values, low, high)
+    largest = min(high, LARGEST_STEP * unit)
+    return [*values, largest] if key == "step-size" and largest > values[-1] else values
 
 
 def _typical(point: Point, key: str, low: float, high: float) -> float:

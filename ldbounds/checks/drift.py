@@ -101,11 +101,10 @@ def trend(lab: Lab, need: Need, track: Track, direction: int, quantity: str, tes
     needs_grid = (
         key == "step-size" and quantity in LAW_QUANTITIES and not is_quadratic(points[0][0].point.objective)
     )
-    is_absolute = not any(variable.depends_on for variable in need.variables)
-    certain = ABSOLUTE_LIMIT if is_absolute else BEYOND_DOUBT
+    certain = ABSOLUTE_LIMIT if need.is_absolute else BEYOND_DOUBT
     while _is_growing(points) and added < (3 if needs_grid else MAX_EXTENSIONS):
         x *= STRIDE**direction
-        is_settled = is_absolute and _growth(points) > certain and _outcome(points) == "drifts"
+        is_settled = need.is_absolute and _growth(points) > certain and _outcome(points) == "drifts"
         if is_settled or _growth(points) > BEYOND_DOUBT**2 or x > LIMITS.get(key, math.inf):
             break
         (further,) = follow(lab, [replace(track.curve, values=[x])], quantity, tests, EXTENSION_WORK)

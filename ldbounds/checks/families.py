@@ -49,7 +49,7 @@ def _build(text: str, rows: tuple[tuple[str, tuple[float, ...]], ...], dimension
 def ill_conditioned(condition: float, is_sum: bool) -> Objective:
     """A quadratic with curvatures 1 and 1/condition. As a finite sum, its gradient has variance 2."""
     text = f"(x1^2 + x2^2/{condition:.0f})/2"
-    return _build(f"{text} + c*(x1 + x2)", (("c", (-1, 1)),), None) if is_sum else _build(text, (), None)
+    return _build(f"{text} + y*(x1 + x2)", (("y", (-1, 1)),), None) if is_sum else _build(text, (), None)
 
 
 def shapes(finite_sums_first: bool) -> Iterator[Shape]:

@@ -178,7 +178,7 @@ def _affordable(run: Run, steps: tuple[int, ...], max_work: float) -> tuple[Run,
     """The run with as many of its checkpoints, and then of its chains, as `max_work` allows."""
     n = run.objective.components
     per_step = run.batch or n if run.algorithm.estimator != "coordinate" and not run.against else n
-    per_step += n / run.epoch if run.epoch else 0
+    per_step += math.ceil(n / run.epoch) if run.epoch else 0
     # What one chain costs, up to each checkpoint.
     work = run.objective.dimension * (np.array(steps, float) * per_step + np.arange(1, len(steps) + 1) * n)
     fewest = min(run.chains, MIN_CHAINS)
@@ -278,7 +278,7 @@ def _measurements(
         steps = tuple(step + 1 for step in steps)
     value, low, high = (column.tolist() for column in columns)
     return {
-        step: Diverged(f"the run diverged within {step} steps")
+        step: Diverged(f"the run diverged by step {step}")
         if diverged[i]
         else Measurement(value[i], low[i], high[i], samples.method, float(samples.stderr[i]))
         for i, step in enumerate(steps[: len(value)])

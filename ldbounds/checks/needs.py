@@ -45,6 +45,10 @@ class Need:
     compute: Callable[[Sample], Demand]
     demands: dict[Sample, Demand] = field(default_factory=dict)
 
+    @property
+    def is_absolute(self) -> bool:
+        return not any(variable.depends_on for variable in self.variables)
+
     def constants(self, t: float) -> dict[str, float]:
         t = min(max(t, math.exp(-LOG_RANGE)), math.exp(LOG_RANGE))
         return {name: min(t**sign, self.caps[name]) for name, sign in self.signs.items()}
@@ -101,6 +105,15 @@ def _least(increasing: Callable[[float], mpmath.mpf], target: float) -> float:
     if excess(LOG_RANGE) < 0:
         return math.inf
     return math.exp(brentq(excess, -LOG_RANGE, LOG_RANGE, xtol=1e-10, maxiter=500))
+
+
+def _demand(increasing: Callable[[float], mpmath.mpf], low: float, value: float, high: float) -> Demand:
+    """The least t for each of three targets. They are often so near that one search settles them all."""
+    t = _least(increasing, value)
+    below, above = t * (1 - 1e-8), t * (1 + 1e-8)
+    if 0 < t < math.inf and increasing(below) < low and increasing(above) >= high:
+        return Demand(below, t, above)
+    return Demand(_least(increasing, low), t, _least(increasing, high))
 
 
 class Fit:
@@ -176,10 +189,7 @@ class Fit:
             rate = self._bound_rate(sample.point, need.constants(t))
             return 1 / rate if rate > 0 else mpmath.inf
 
-        value = _least(time_scale, 1 / true.value)
-        if true.high - true.low < 1e-9 * true.value:
-            return Demand(value, value, value)
-        return Demand(_least(time_scale, 1 / true.high), value, _least(time_scale, 1 / true.low))
+        return _demand(time_scale, 1 / true.high, 1 / true.value, 1 / true.low)
 
     def rate_constants(self, sample: Sample) -> dict[str, float]:
         """The rate's constants, as far as all samples among which they may not vary allow."""
@@ -199,7 +209,7 @@ class Fit:
         def bound(t: float) -> mpmath.mpf:
             return sample.point.bound(fixed | need.constants(t))
 
-        return Demand(*(_least(bound, target) for target in (measured.low, measured.value, measured.high)))
+        return _demand(bound, measured.low, measured.value, measured.high)
 
     def constants(self, sample: Sample, among: Sequence[Sample]) -> dict[str, float]:
         """Values for every constant: the least that cover `among`, and all samples tied to `sample`."""

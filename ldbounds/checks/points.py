@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import mpmath
@@ -42,7 +42,12 @@ TYPED_ACCURACY = 1e-3
 """How nearly a number that the user typed must meet an equation."""
 Setting: TypeAlias = sympy.Expr | float
 
-compiled = cache(evaluator)
+_compiled = cache(evaluator)
+
+
+@lru_cache(maxsize=2**16)
+def _value(expr: sympy.Expr, values: tuple[tuple[str, float], ...]) -> mpmath.mpf:
+    return _compiled(expr)(dict(values))
 
 
 @cache
@@ -183,9 +188,9 @@ class Point:
     def evaluate(self, expr: sympy.Expr, constants: Mapping[str, float] = {}) -> mpmath.mpf:
         values = self.symbol_values(expr, constants)
         try:
-            return compiled(expr)(values)
+            return _value(expr, tuple(values.items()))
         except InputError as error:
-            raise Skipped(f"a formula has no value here: {error}") from None
+            raise Skipped(str(error).rstrip(".")) from None
 
     @property
     def bound_expr(self) -> sympy.Expr:

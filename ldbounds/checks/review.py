@@ -170,7 +170,12 @@ def order_tables(paper: str | Path | Paper, *, as_printed: bool = False) -> list
     from ldbounds.checks.order_tables import order_table
 
     paper = load_paper(paper, as_printed)
-    return [order_table(paper, name)[0] for name in paper.file.tables]
+    tables = [order_table(paper, name)[0] for name in paper.file.tables]
+    for table in tables:
+        table.notes.append(
+            "The bounds behind these entries are taken as true here. ldbounds check tests them."
+        )
+    return tables
 
 
 def statements(

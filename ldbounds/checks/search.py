@@ -24,7 +24,15 @@ from ldbounds.checks.families import Shape, shapes
 from ldbounds.checks.findings import Evidence, Verdict
 from ldbounds.checks.measuring import LAW_QUANTITIES, Lab, Measurement
 from ldbounds.checks.points import Point, Setting
-from ldbounds.checks.settings import admitted, free_keys, limits, nearest, own_parameters, relevant_keys
+from ldbounds.checks.settings import (
+    LARGEST_STEP,
+    admitted,
+    free_keys,
+    limits,
+    nearest,
+    own_parameters,
+    relevant_keys,
+)
 from ldbounds.checks.wording import check_command, counted, number
 from ldbounds.objectives import is_quadratic
 from ldbounds.papers import Claim, Paper
@@ -35,8 +43,8 @@ STEPS = (1, 2, 4, 10, 30, 100, 400)
 SCALES = (1, 1e-3, 1e3, 0.03, 30)
 CHAINS, CONFIRMING_CHAINS, CONFIRMATIONS = 1024, 65536, 5
 TRIAL_WORK, CONFIRMING_WORK = 2e7, 2e9
-LARGEST_STEP, LEAST_GRID_STEP = 2.5, 2e-3
-"""In units of 1/M. The largest is beyond the edge of stability."""
+LEAST_GRID_STEP = 2e-3
+"""In units of 1/M."""
 GENES = (
     "inverse-temperature",
     "step-size",

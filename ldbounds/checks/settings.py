@@ -30,6 +30,8 @@ RETREATS = (1, 1 / 4, 4, 1 / 32, 32, 1e-3, 1e3)
 """The multiples of a chosen value to try in turn, while it leaves none for a later setting."""
 MAX_ATTEMPTS = 30
 DIGITS = 4
+LARGEST_STEP = 2.5
+"""The largest step worth trying, in units of 1/M: beyond the edge of stability."""
 
 Choice = Callable[[Point, str, float, float], float]
 """Picks the value of a key at a point, given the least and the greatest that are allowed."""

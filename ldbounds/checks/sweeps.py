@@ -72,7 +72,7 @@ def base_point(
     dimension = settings.get("dimension", sweep.vary.get("dimension", [None])[0])
     method = claim.algorithm if claim else None
     if method and sweep.section.step:
-        method = method.with_step(sweep.section.step)
+        method = method.with_step(paper.macros.expand(sweep.section.step))
     objective = paper.objective(sweep.section.objective, int(dimension) if dimension else None)
     return Point(paper, claim, objective, tuple(sweep.section.start), settings, method, sweep.section.chains)
 

@@ -120,8 +120,9 @@ class Tester:
             evidence = self._with(given)
             if not (failing := [one for one in evidence if one.verdict.fails]):
                 break
-        used = {**given, **self.request.settings}
-        values = listed(f"${v.latex} = {number(float(used[v.key]))}$" for v in hidden)
+        used = {key: number(value) for key, value in given.items()}
+        used |= {key: self.paper.latex(value) for key, value in self.request.settings.items()}
+        values = listed(f"${v.latex} = {used[v.key]}$" for v in hidden)
         if not failing:
             evidence[0].summary += f" That is with {values} in the hypotheses."
             return evidence
@@ -130,8 +131,8 @@ class Tester:
         )
         first, names = failing[0], listed(f"${v.latex}$" for v in hidden)
         first.verdict = Verdict.UNSUPPORTED if is_strictest else Verdict.UNDECIDED
-        first.summary = f"It fails for every value of {names} tried, as far as {values}. {first.summary}"
-        first.remedy = f"State the value of {names}, or what it depends on."
+        first.summary = f"No value of {names} that was tried makes it hold. With {values}: {first.summary}"
+        first.remedy = f"State the value of {names}, or correct the condition."
         return [first]
 
     def _stricter(self, point: Point, variable: Variable) -> int:

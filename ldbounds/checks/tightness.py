@@ -13,7 +13,7 @@ from ldbounds.checks.findings import Evidence, Number, Table, Verdict
 from ldbounds.checks.measuring import OBSERVABLES, SAFETY
 from ldbounds.checks.points import Point, Setting
 from ldbounds.checks.runs import parameters_at
-from ldbounds.checks.settings import limits, relevant_keys
+from ldbounds.checks.settings import LARGEST_STEP, limits, relevant_keys
 from ldbounds.checks.wording import check_command, number
 from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper
@@ -29,7 +29,6 @@ CLASS_CONSTANTS = {
 FREE_PROPERTIES = {"convex", "unbiased", "bounded-below"}
 STARTS = ("initial-distance", "initial-gap")
 DIMENSION = 2
-LARGEST_STEP = 2.5
 TOLERANCE = 1e-4
 
 

@@ -11,14 +11,16 @@ from ldbounds.checks.comparison import Comparison, is_vacuous
 from ldbounds.checks.drift import MAX_EXTENSIONS, Trend, trend
 from ldbounds.checks.findings import Evidence, Number, Verdict
 from ldbounds.checks.measuring import SAFETY, Lab, Measurement
-from ldbounds.checks.needs import Fit
+from ldbounds.checks.needs import Demand, Fit, Need
 from ldbounds.checks.sweeps import SCALES
-from ldbounds.checks.tracks import Sample, Track
+from ldbounds.checks.tracks import LABELS, Sample, Track
 from ldbounds.checks.trends import describe, names, requirement, requirement_table, trend_data, trend_figures
 from ldbounds.checks.wording import counted, listed, name_of, number
 from ldbounds.papers import Claim, Paper
 
 SMALL_STEP = 1e-12
+ABSURD = 1e20
+"""No constant that depends on nothing is taken to be this large."""
 
 
 def judge_constants(
@@ -60,56 +62,65 @@ def judge_constants(
     return evidence, comparison
 
 
-def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
-    most = [(need, demand) for need in fit.needs if (demand := need.most(samples))]
-    for need, demand in most:
-        if demand.low == math.inf:
-            worst = next(s for s in samples if (found := need.demand(s)) and found.low == math.inf)
+def _beyond_reach(fit: Fit, samples: list[Sample]) -> Evidence | None:
+    """The evidence, if some sample is covered by no value of the constants, or only by an absurd one."""
+    for need in fit.needs:
+        limit = ABSURD if need.is_absolute else math.inf
+        demands = [(demand, sample) for sample in samples if (demand := need.demand(sample))]
+        demand, worst = max(demands, key=lambda pair: pair[0].low, default=(None, None))
+        if demand and worst and demand.low >= limit:
+            truth = f"the true value ${number(worst.measured.value)}$"
             return Evidence(
                 method="measurement",
                 verdict=Verdict.UNSUPPORTED,
-                summary=f"No value of {names(need)} makes the bound cover the true value "
-                f"${number(worst.measured.value)}$.",
+                summary=f"No value of {names(need)} makes the bound cover {truth}."
+                if demand.low == math.inf
+                else f"To cover {truth}, the bound needs {requirement(need, demand)}: no absolute constant.",
                 remedy="Add the term that the bound lacks, or a condition that excludes this instance.",
                 instance=worst.point.describe(),
             )
-    most = [(need, demand) for need, demand in most if demand.high < math.inf]
+    return None
+
+
+def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
+    if evidence := _beyond_reach(fit, samples):
+        return evidence
+    most = [(need, demand) for need in fit.needs if (demand := need.most(samples)) and demand.high < math.inf]
     ranked = sorted(trends, key=lambda one: (one.law[0] != "exponential", one.track.curve.key in SCALES))
     drifting, unclear, allowed = (
         [one for one in ranked if one.outcome == kind] for kind in ("drifts", "unclear", "allowed")
     )
-    required = f"The data require {listed(requirement(*pair) for pair in most)}." if most else ""
-    evidence = Evidence(method="measurement", verdict=Verdict.CONSISTENT, summary="")
-    if worst_trends := drifting or unclear:
-        worst_trend = worst_trends[0]
-        varied = worst_trend.track.label
-        evidence.instance = worst_trend.points[-1][0].point.describe()
-        evidence.notes = [f"Also, {describe(one)}." for one in worst_trends[1:]] + [required] * bool(required)
+    required = [f"The data require {listed(requirement(*pair) for pair in most)}."] if most else []
+    holds = f"Holds at {counted(len(samples), 'point')}"
+    summary = (
+        f"{holds}, and no constant has to drift. {required[0]}"
+        if most
+        else f"{holds}, whatever the constants."
+    )
+    evidence = Evidence(method="measurement", verdict=Verdict.CONSISTENT, summary=summary)
+    if drifting or unclear:
+        worst, *others = drifting or unclear
+        varied = "the " * (worst.track.curve.key in LABELS) + f"${worst.track.label}$"
+        evidence.instance = worst.points[-1][0].point.describe()
+        evidence.notes = [*(f"Also, {describe(one)}." for one in others), *required]
         if drifting:
             evidence.verdict = Verdict.UNSUPPORTED
             evidence.data["drifts_in"] = [*dict.fromkeys(one.track.curve.key for one in drifting + unclear)]
-            evidence.summary = f"A constant has to drift. The required {describe(worst_trend)}."
-            evidence.remedy = f"State the dependence of {names(worst_trend.need)} on ${varied}$."
+            evidence.summary = f"A constant has to drift. The required {describe(worst)}."
+            evidence.remedy = f"State the dependence of {names(worst.need)} on {varied}."
         else:
             evidence.verdict = Verdict.UNDECIDED
-            evidence.summary = (
-                f"The sweep ended before it showed a limit or a drift: {describe(worst_trend)}."
-            )
-            evidence.remedy = (
-                f"Carry the sweep of ${varied}$ further, or use an objective with a closed form."
-            )
-    else:
-        evidence.summary = (
-            f"Holds at {counted(len(samples), 'point')}, and no constant has to drift. {required}".strip()
-        )
-        if not most:
-            evidence.summary = f"Holds at {counted(len(samples), 'point')}, for any values of the constants."
-    described = {
-        (id(one.need), one.track.curve.key): one
-        for one in reversed(allowed)
-        if one.track.curve.key not in SCALES
-    }
-    evidence.notes += [f"As the paper allows, {describe(one)}." for one in reversed(described.values())]
+            evidence.summary = f"The sweep ended before it showed a limit or a drift: {describe(worst)}."
+            evidence.remedy = f"Carry the sweep of {varied} further, or use an objective with a closed form."
+    described: dict[tuple[int, str | None], Trend] = {}
+    for one in (one for one in allowed if one.track.curve.key not in SCALES):
+        described.setdefault((id(one.need), one.track.curve.key), one)
+    evidence.notes += [f"As the paper allows, {describe(one)}." for one in described.values()]
+    _add_required_values(evidence, most)
+    return evidence
+
+
+def _add_required_values(evidence: Evidence, most: list[tuple[Need, Demand]]) -> None:
     values: dict[str, JsonValue] = {}
     for need, demand in most:
         for variable in need.variables:
@@ -121,7 +132,6 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
                 Number(name=variable.name, label=label, low=low, high=high, method="fitted to the sweeps")
             )
     evidence.data["required"] = values
-    return evidence
 
 
 def _add_small_step_limit(evidence: Evidence, claim: Claim, fit: Fit, tracks: list[Track]) -> None:

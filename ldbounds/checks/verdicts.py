@@ -82,7 +82,7 @@ def _of_statement(evidence: Sequence[Evidence], premises: Mapping[str, Finding])
     if proof and first.verdict != Verdict.CONSISTENT and proof.verdict == Verdict.CONSISTENT:
         return proof
     summary = first.summary
-    if first.verdict == Verdict.CONSISTENT and any(one.method == "search" for one in tests):
+    if first.verdict == Verdict.CONSISTENT and any(one.method == "search" for one in tests[1:]):
         summary += " The search found no counterexample."
     if proof:
         summary += f" {proof.summary}"

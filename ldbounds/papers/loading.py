@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ldbounds.derivations import FIRST
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.files import read_text
 from ldbounds.formulas import read_macros
@@ -25,9 +26,9 @@ def _built_in_folder() -> Path:
 
 
 def built_in_papers() -> list[str]:
-    """The names of the papers that come with ldbounds, the longest file first."""
-    paths = sorted(_built_in_folder().glob("*.toml"), key=lambda path: -path.stat().st_size)
-    return [path.stem for path in paths]
+    """The names of the papers that come with ldbounds, in the order of a report."""
+    names = {path.stem for path in _built_in_folder().glob("*.toml")}
+    return [*FIRST, *sorted(names - set(FIRST))]
 
 
 def load_paper(source: "str | Path | Paper", as_printed: bool = False) -> Paper:

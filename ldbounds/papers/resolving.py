@@ -28,6 +28,7 @@ class Resolver:
     def __init__(self, paper: Paper, mistakes: Mistakes) -> None:
         self.paper, self.file, self.at = paper, paper.file, mistakes.at
         self.mistakes = mistakes
+        self.broken_objectives = set(self.file.objectives)
 
     def resolve(self) -> None:
         if len(self.file.claims) > MAX_CLAIMS:
@@ -45,6 +46,7 @@ class Resolver:
         for name in self.file.objectives:
             with self.at(f"objectives.{name}"):
                 self.paper.objective(name)
+                self.broken_objectives.remove(name)
         self.sweeps()
         self.claims()
         for name, orders in self.file.tables.items():
@@ -171,13 +173,24 @@ class Resolver:
                 with self.at(f"sweeps.{name}.vary.{spelling}"):
                     for key, value in (read_setting(self.paper, spelling, text) for text in texts):
                         sweep.vary.setdefault(key, []).append(value)
-            if section.objective not in self.file.objectives:
-                with self.at(f"sweeps.{name}.objective"):
-                    dimension = [*sweep.vary.get("dimension", []), sweep.at.get("dimension")][0]
-                    self.paper.objective(section.objective, int(dimension) if dimension else None)
             if section.step:
                 with self.at(f"sweeps.{name}.step"):
-                    algorithm("gd").with_step(section.step)
+                    algorithm("gd").with_step(self.paper.macros.expand(section.step))
+            # An objective of the paper's own that cannot be built has been reported already.
+            if section.objective not in self.broken_objectives:
+                with self.at(f"sweeps.{name}.objective"):
+                    self.check_start(sweep)
+
+    def check_start(self, sweep: Sweep) -> None:
+        sizes = [*sweep.vary.get("dimension", []), *filter(None, [sweep.at.get("dimension")])]
+        first = self.paper.objective(sweep.section.objective, int(sizes[0]) if sizes else None)
+        count = len(sweep.section.start)
+        if count != 1 and (wrong := {first.dimension, *map(int, sizes)} - {count}):
+            self.mistakes.add(
+                f"sweeps.{sweep.name}.start",
+                f"this has {count} coordinates, and the objective {min(wrong)}. "
+                "Give one number, or one for each coordinate.",
+            )
 
     def claims(self) -> None:
         claims = self.file.claims

@@ -81,3 +81,40 @@ def test_a_spike_in_a_long_run_is_found(check):
 def test_mistakes_name_their_remedy(check, lines, options, expected):
     with pytest.raises(InputError, match=expected):
         check(lines, **options)
+
+
+STEPPED = r"""
+[symbols]
+T = { means = "steps" }
+h = { means = "step-size" }
+L = { means = "smoothness" }
+
+[assumptions]
+exotic = { text = "Nothing can certify this." }
+
+[claims.rate]
+algorithm = "gd"
+assumes = ["exotic"]
+quantity = "error"
+where = ['%s']
+bound = '1/(h T)'
+runs = { file = "runs.csv", at = { %s } }
+"""
+
+
+@pytest.mark.parametrize(
+    ("where", "at", "verdict"),
+    [
+        ("h = 1/L", "L = 3", "refuted"),
+        ("h = 1/L", "L = 3, h = 0.3333", "refuted"),
+        ("h = 1/L", "L = 3, h = 0.1", "not-applicable"),
+        (r"h = 1/\sqrt{T}", "h = 0.1", "consistent"),
+    ],
+)
+def test_an_equation_does_not_replace_the_step_that_was_used(write_paper, tmp_path, where, at, verdict):
+    (tmp_path / "runs.csv").write_text("step,value\n1,9\n4,2\n100,0.09\n")
+    assert review(write_paper(STEPPED % (where, at))).findings[0].verdict == verdict
+
+
+def test_a_few_random_runs_that_agree_by_chance_refute_nothing(check):
+    assert check([(1, 9, "first"), (1, 9, "second")]).verdict == "undecided"

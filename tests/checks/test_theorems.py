@@ -1,0 +1,105 @@
+"""Known theorems that bring no sweeps: each holds, and each planted mistake is found."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from ldbounds import load_paper
+from ldbounds.checks.points import Point
+from ldbounds.checks.review import review
+from ldbounds.checks.settings import admitted, free_keys, limits
+from ldbounds.checks.units import free_axes
+
+THEOREMS = Path(__file__).with_name("theorems.toml")
+TEXT = THEOREMS.read_text(encoding="utf-8")
+HEAD = TEXT[TEXT.index("[symbols]") : TEXT.index("[claims.")]
+STATED, PRINTED = load_paper(THEOREMS), load_paper(THEOREMS, as_printed=True)
+
+
+@pytest.fixture
+def paper(write_paper):
+    def write(*where, algorithm="gd", quantity="error", bound=r"\epsilon", head=HEAD):
+        conditions = ", ".join(f"'{condition}'" for condition in where)
+        claim = f"algorithm = '{algorithm}'\nassumes = ['smooth', 'strong']\nquantity = '{quantity}'"
+        return load_paper(
+            write_paper(f"{head}[claims.it]\n{claim}\nwhere = [{conditions}]\nbound = '{bound}'")
+        )
+
+    return write
+
+
+@pytest.mark.parametrize("name", STATED.claims)
+def test_the_theorem_holds_and_its_planted_mistake_is_found(name):
+    assert review(STATED, claims=[name], budget=8).findings[0].verdict == "consistent"
+    found = review(PRINTED, as_printed=True, claims=[name], budget=30).findings[0]
+    has_constants = any(v.role == "unspecified" for v in PRINTED.variables_in(PRINTED.claims[name].bound))
+    assert found.verdict == ("unsupported" if has_constants else "refuted")
+
+
+@pytest.mark.parametrize("name", ["accelerated", "heavy-ball", "implicit-step", "named-momentum"])
+def test_the_command_of_a_witness_repeats_it(cli, name):
+    found = review(PRINTED, as_printed=True, claims=[name]).findings[0]
+    assert "--objective" in found.command
+    assert cli(*shlex.split(found.command)[1:]).returncode == 1
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(r"\kappa", "consistent"), (r"\sqrt{\kappa}", "unsupported")])
+def test_a_constant_in_a_condition_is_tried_at_stricter_values(paper, rate, verdict):
+    where = (r"\alpha = 1/L", rf"k \ge C {rate} \log(\Delta/\epsilon)", r"\epsilon < \Delta")
+    assert review(paper(*where), budget=0).findings[0].verdict == verdict
+
+
+def test_a_step_that_is_small_enough_is_not_refuted_at_its_first_value(paper):
+    found = review(paper(r"\alpha \le 5c/L", bound=r"\Delta"), budget=0).findings[0]
+    assert found.verdict == "consistent"
+    assert "$c = 0.03125$" in found.summary
+
+
+def test_a_missing_limit_on_the_step_is_not_absorbed_by_a_constant(paper):
+    assert review(paper(r"\alpha \le 2/L", bound=r"C\Delta")).findings[0].verdict == "consistent"
+    assert review(paper(bound=r"C\Delta")).findings[0].verdict == "unsupported"
+
+
+def test_a_claim_that_names_no_step_size_is_not_refuted_at_any(paper):
+    head = "\n".join(line for line in HEAD.split("[algorithms")[0].splitlines() if "alpha" not in line) + "\n"
+    found = review(paper(bound="L R^2/k", head=head)).findings[0]
+    assert found.verdict == "undecided"
+    assert 'means = "step-size"' in found.remedy
+
+
+def point_of(paper):
+    return Point(paper, paper.claims["it"], paper.objective("(x1^2 + x2^2/4)"), (1.0,), {}, None)
+
+
+def test_chained_conditions_are_met_on_their_limits(paper):
+    loaded = paper(r"\alpha \le \epsilon/L", r"k \ge 30/(\alpha\mu)")
+    point = admitted(point_of(loaded), free_keys(loaded, loaded.claims["it"]))
+    assert point["accuracy"] == 0.1
+    assert point["step-size"] == pytest.approx(0.05, rel=1e-3)
+    assert point["steps"] == pytest.approx(1200, abs=1)
+
+
+def test_a_narrow_window_is_found(paper):
+    loaded = paper(r"1.01/L \le \alpha < 1.02/L")
+    assert limits(point_of(loaded), "step-size") == pytest.approx((0.505, 0.51), rel=3e-4)
+
+
+def test_an_earlier_setting_gives_way_to_a_later_one(paper):
+    loaded = paper(r"1/k + 100\alpha L < 1")
+    point = admitted(point_of(loaded), ["step-size", "steps"])
+    assert 1 / point["steps"] + 200 * point["step-size"] < 1
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "axes"),
+    [
+        ("mygd", (True, True)),
+        ("agd", (True, True)),
+        ("gld", (True, False)),
+        ("uld", (False, False)),
+    ],
+)
+def test_units_are_changed_only_where_the_run_stays_the_same(paper, algorithm, axes):
+    loaded = paper(algorithm=algorithm, bound=r"\Delta")
+    assert free_axes(loaded, loaded.claims["it"]) == axes
