@@ -49,7 +49,7 @@ def order_table(paper: Paper, name: str) -> tuple[OrderTable, dict[Place, Eviden
         if regime:
             cell.order, cell.latex = to_text(regime.order), paper.latex(regime.order)
             cell.note = f"where {region_prose(paper, regime.boundaries)}" if regime.boundaries else ""
-            if regime.boundaries:
+            if regime.boundaries and len(entry.solution.regimes) > 1:
                 heading = f"{section.rows[row]}, {section.columns[column]}"
                 notes.append(_regime_note(paper, heading, regime, entry.solution))
         if entry.stated and judgement:
@@ -180,8 +180,7 @@ def _regime_note(paper: Paper, heading: str, regime: orders.Regime, solution: or
         for other in solution.regimes
         if other is not regime
     ]
-    elsewhere = f" It is {', and '.join(others)}." if others else ""
-    return f"{heading}: the entry holds where {region_prose(paper, regime.boundaries)}.{elsewhere}"
+    return f"{heading}, elsewhere: {', and '.join(others)}."
 
 
 def _ranking_note(paper: Paper, section: OrderTableSection, row: str, ranking: orders.Ranking) -> str:

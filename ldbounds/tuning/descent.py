@@ -17,8 +17,12 @@ TOLERANCE = 1e-9
 SAME_COST = 1e-7
 WALL = 1e30
 MAX_ROUNDS = 20
+MAX_EDGES = 3
 SPREADS = (0.5, 4.0, 12.0, 2.0, 30.0)
 """Standard deviations of the logarithms of successive starts."""
+LEAPS = [2.0**k for k in range(14)]
+STEEPEST_FLOOR = 1e6
+SMALLEST_MOVE = 1e-4
 MIN_STARTS, MAX_STARTS, AGREEING_STARTS = 4, 16, 3
 
 
@@ -149,8 +153,10 @@ class Search:
             start = [generator.gauss(0, SPREADS[attempt % len(SPREADS)]) for _ in program.piece.tuned]
             if not program.convex:
                 start = self._inside(start, program.hints if attempt % 4 != 3 else [])
-            if point := self.from_start(start, program.box, eased=not program.convex and attempt % 3 != 2):
-                found.append(point)
+            point = self.from_start(start, program.box, eased=not program.convex and attempt % 3 != 2)
+            if not (point or found or program.convex):
+                point = self._from_afar(self.floors[-1].y if self.floors else start)
+            found += [point] if point else []
             agreeing = self._agreeing(found or self.floors)
             if agreeing and program.convex and (found or len(agreeing) > 1):
                 break
@@ -158,10 +164,47 @@ class Search:
                 break
         return self._agreeing(found)[0] if found else None
 
+    def _from_afar(self, start: list[float]) -> Point | None:
+        """Search again from far along an axis, if the error is less there.
+
+        A bound such as 1/(1 + K/10^20) is flat near every start, and the limits may hold on separate ranges.
+        """
+        lower, upper = self.program.box.logs()
+        start = [min(max(value, low), high) for value, low, high in zip(start, lower, upper, strict=True)]
+        trials = [
+            [*start[:i], min(max(start[i] + side * leap, lower[i]), upper[i]), *start[i + 1 :]]
+            for leap in LEAPS
+            for i in range(len(start))
+            for side in (1, -1)
+        ]
+        best = min(trials, key=self._shortfall)
+        if self._shortfall(best) >= self._shortfall(start) - SAME_COST:
+            return None
+        return self.from_start(best, self.program.box)
+
+    def _shortfall(self, y: list[float]) -> float:
+        """The logarithm of error/target, or 0 if that is less; infinite outside the limits."""
+        goal, limits = self.program.goal, self.program.limits
+        try:
+            excesses = ((limit.at(y, False)[0], limit.equality) for limit in limits)
+            if any((abs(excess) if is_equality else excess) > TOLERANCE for excess, is_equality in excesses):
+                return math.inf
+            return max(goal.at(y, False)[0], 0.0) if goal else 0.0
+        except Undefined:
+            return math.inf
+
     def floor(self) -> Point | None:
-        """The least error, if the target was missed and separate starts agree on it."""
-        agreeing = self._agreeing(self.floors)
-        return agreeing[0] if len(agreeing) > 1 else None
+        """The least error, if the target was missed and separate starts agree on it.
+
+        There is none where floats gave out: at the edge of the search, or on a steep slope.
+        """
+        agreeing, goal = self._agreeing(self.floors), self.program.goal
+        if len(agreeing) < 2 or goal is None:
+            return None
+        point = agreeing[0]
+        if max(point.value, *map(abs, point.y)) >= REACH - 1:
+            return None
+        return point if max(map(abs, goal.at(point.y, False)[1])) < STEEPEST_FLOOR else None
 
     def has_room(self) -> bool:
         """Whether the limits can be met, whatever the error."""
@@ -187,7 +230,33 @@ class Search:
                 return None
         elif point is None or not eased:
             return point
-        return minimise(program.cost, self.constraints, bounds, point.y)
+        point = minimise(program.cost, self.constraints, bounds, point.y)
+        for _ in range(MAX_EDGES):
+            if point is None or (edge := self._to_the_edge(point, bounds)) is None:
+                break
+            point = minimise(program.cost, self.constraints, bounds, edge)
+        return point
+
+    def _to_the_edge(self, point: Point, bounds: tuple[list[float], list[float]]) -> list[float] | None:
+        """A cheaper point along an axis, as far as the constraints allow, if there is one.
+
+        Above a cliff such as exp(10^6 - K h) no gradient shows the edge, so it is found by bisection.
+        """
+        cost = self.program.cost
+        for i, slope in enumerate(cost.at(point.y, False)[1]):
+
+            def gains(value: float, i: int = i) -> bool:
+                y = [*point.y[:i], value, *point.y[i + 1 :]]
+                return self._shortfall(y) == 0 and cost.at(y, False)[0] < point.value - SAME_COST
+
+            end = bounds[slope < 0][i]
+            good = point.y[i] + math.copysign(min(SMALLEST_MOVE, abs(end - point.y[i])), -slope)
+            if slope and gains(good):
+                for _ in range(60):
+                    middle = (good + end) / 2
+                    good, end = (middle, end) if gains(middle) else (good, middle)
+                return [*point.y[:i], good, *point.y[i + 1 :]]
+        return None
 
     def _inside(self, start: list[float], hints: list[Ratio]) -> list[float]:
         """A point near `start` that is well inside the limits, and so on the right side of every pole."""

@@ -165,7 +165,7 @@ class _Tuner:
         """Why nothing was found."""
         problem, floors = self.problem, []
         for search in self.searches:
-            if (floor := search.floor()) and max(map(abs, floor.y)) < REACH - 1:
+            if floor := search.floor():
                 floors.append(search.program.error_at(floor.y))
             elif search.has_room():
                 return Tuned(

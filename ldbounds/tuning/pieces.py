@@ -42,6 +42,8 @@ def smooth_pieces(problem: Piece) -> list[Piece]:
     pending, done = [replace(problem, where=tuple(c for own in problem.where for c in _each(own)))], []
     while pending:
         piece = pending.pop()
+        if any(expr.has(sympy.zoo, sympy.nan) for expr in piece.expressions()):
+            continue  # a case such as floor(x) = 0, in which the bound divides by zero
         if (kink := _innermost_kink(piece)) is None:
             done.append(piece)
             continue

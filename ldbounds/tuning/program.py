@@ -213,8 +213,17 @@ class Program:
         ]
 
     def past_logarithms(self, y: Sequence[float]) -> Piece | None:
-        """If a logarithm such as log K makes the error vanish at y, the piece in which it is at least 1."""
+        """If a logarithm such as log K makes the error vanish at y, the piece in which it is at least 1.
+
+        If it makes the error negative, as in 1 + log K, the piece in which it is not negative.
+        """
         for base in self.vanishing:
             if isinstance(base, sympy.log) and self.compiler.node(base).value(y, False)[1] < -10:
                 return replace(self.piece, where=(*self.piece.where, Condition(sympy.E, "<=", base.args[0])))
+        logs = sorted(filter(self.compiler.varies, self.piece.error.atoms(sympy.log)), key=str)
+        for log in logs if logs and self.error_at(y) <= 0 else ():
+            if self.compiler.node(log).value(y, False)[0] < 0:
+                return replace(
+                    self.piece, where=(*self.piece.where, Condition(sympy.S.One, "<=", log.args[0]))
+                )
         return None

@@ -134,7 +134,8 @@ class Rounder:
                 value = value.to_integral_value()
             for edge, side, rounding in ((high, -1, ROUND_FLOOR), (low, 1, ROUND_CEILING)):
                 if edge and (side * (size - log_of(edge)) < 1e-13 or side * (value - edge) < 0):
-                    value = edge if edge == edge.to_integral_value() else Context(DIGITS, rounding).plus(edge)
+                    prints_exactly = edge in (edge.to_integral_value(), Decimal(repr(float(edge))))
+                    value = edge if prints_exactly else Context(DIGITS, rounding).plus(edge)
             values.append(value)
         return values
 

@@ -191,3 +191,44 @@ def test_a_term_outside_the_class_is_named():
 def test_bad_input(error, options, message):
     with pytest.raises(InputError, match=message):
         tuned(error, **options)
+
+
+@pytest.mark.parametrize(
+    ("error", "at", "steps"),
+    [
+        # Flat to every digit near K = 1.
+        ("1/(1 + K/L)", {"L": 1e30}, 999e30),
+        ("1/sqrt(L + K)*sqrt(L)", {"L": 1e40}, 999999e40),
+        # The first argument is the least for small K and for large K, but not between.
+        ("min((1 - m)^K, 4/(K + 2)^2)", {"m": 0.03, "eps": 1e-7}, math.log(1e-7) / math.log(0.97)),
+    ],
+)
+def test_a_plateau_is_not_taken_for_a_floor(error, at, steps):
+    assert tuned(error, "K", **at).cost == pytest.approx(steps, rel=1e-6)
+
+
+def test_the_end_of_floating_point_is_not_taken_for_a_floor():
+    """1 - b = 1e-20 reaches the target."""
+    found = tuned("sqrt(1 - b) + 1/((1 - b)*K)", "b,K", where="b < 1", eps=1e-9)
+    assert found.status != "infeasible"
+
+
+@pytest.mark.parametrize("d", [1e4, 1e6, 1e12])
+def test_the_edge_of_a_steep_cliff_is_found(d):
+    """K h must be d, to within a logarithm, and then h = eps^2/d."""
+    found = tuned("exp(d - K*h) + sqrt(K)*h", d=d)
+    assert found.cost == pytest.approx(d**2 * 1e6, rel=0.01)
+
+
+def test_a_logarithm_may_not_make_the_bound_negative():
+    steps = tuned("(1 + log(K))/K", "K").cost
+    assert steps > 1000 and (1 + math.log(steps)) / steps == pytest.approx(1e-3)
+
+
+def test_a_floor_in_a_denominator():
+    assert tuned("1/floor(K/m) + 1/m", "K,m", where="m >= 1").cost == pytest.approx(4e6)
+
+
+def test_a_limit_of_sixteen_digits_is_met_exactly():
+    n = 10**2.2
+    assert tuned("sqrt(n - B) + 1/K", "K,B", "K*B", "1 <= B <= n", n=n, eps=1e-9).tuning["B"] == n
