@@ -42,10 +42,14 @@ def polished(objective: Objective, point: np.ndarray) -> np.ndarray:
         return point
     gradient, hessian = objective.gradient(point), objective.hessian(point)
     for _ in range(3):
-        moved = point - least_squares(hessian, gradient)
+        step = least_squares(hessian, gradient)
+        if not np.abs(step).max() > 1e-15 * np.abs(point).max():
+            break
+        moved = point - step
         if not np.linalg.norm(moved_gradient := objective.gradient(moved)) < np.linalg.norm(gradient):
             break
-        if not objective.value(moved) <= (level := objective.value(point)) + 1e-12 * abs(level):
+        level, moved_level = objective.value(np.array([point, moved]))
+        if not moved_level <= level + 1e-12 * abs(level):
             break
         point, gradient = moved, moved_gradient
     return point

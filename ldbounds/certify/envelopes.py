@@ -40,16 +40,25 @@ class Envelope(NamedTuple):
     @property
     def vanishes(self) -> np.ndarray:
         """Where it tends to 0."""
-        return (self.order < 0) & np.isfinite(self.coefficient).all(axis=0)
+        return (self.order < 0) & _is_finite(self.coefficient)
+
+
+def _is_finite(a: Interval) -> np.ndarray:
+    return np.isfinite(a[0]) & np.isfinite(a[1])
+
+
+def _is_zero(a: Interval) -> np.ndarray:
+    return (a[0] == 0) & (a[1] == 0)
 
 
 def bounded(range_: Interval) -> Envelope:
-    return Envelope(np.where((range_ == 0).all(axis=0), _VANISHING, 0.0), range_, range_)
+    return Envelope(np.where(_is_zero(range_), _VANISHING, 0.0), range_, range_)
 
 
 def coordinate(box: Interval) -> Envelope:
     """t·v for v in `box`."""
-    return _tidied(np.full(box.shape[1:], float(UNIT)), box, WHOLE)
+    order = np.where(box.any(axis=0), float(UNIT), _VANISHING)
+    return Envelope(order, box, np.where(box * _INWARDS < 0, WHOLE, box))
 
 
 def _with_zero(a: Interval, where: np.ndarray | bool = True) -> Interval:
@@ -61,12 +70,12 @@ def _tidied(order: np.ndarray, coefficient: Interval, range_: Interval) -> Envel
     """Let each of the two statements sharpen the other."""
     if not order.shape == coefficient.shape[1:] == range_.shape[1:]:
         (order, _), coefficient, range_ = np.broadcast_arrays(order, coefficient, range_)
-    growing = order > 0
-    implied = np.where(growing & (coefficient * _INWARDS < 0), WHOLE, coefficient)
-    range_ = iv.intersect(range_, _with_zero(implied, order < 0))
-    coefficient = np.where(growing, iv.intersect(coefficient, _with_zero(range_, growing)), coefficient)
-    flat = (order == 0) | (np.isfinite(range_).all(axis=0) & (growing | np.isinf(coefficient).any(axis=0)))
-    order = np.where((range_ == 0).all(axis=0), _VANISHING, np.where(flat, 0.0, order))
+    growing, inward = order > 0, coefficient * _INWARDS
+    implied = np.where(growing & (inward < 0), WHOLE, np.where((order < 0) & (inward > 0), 0.0, coefficient))
+    range_ = iv.intersect(range_, implied)
+    coefficient = np.where(growing, iv.intersect(coefficient, _with_zero(range_)), coefficient)
+    flat = (order == 0) | (_is_finite(range_) & (growing | ~_is_finite(coefficient)))
+    order = np.where(_is_zero(range_), _VANISHING, np.where(flat, 0.0, order))
     return Envelope(order, np.where(flat, range_, coefficient), range_)
 
 
@@ -141,8 +150,8 @@ class Envelopes:
         coefficient, range_ = (iv.power(b, exponent, self.intervals.kernel) for b in (a.coefficient, a.range))
         if max(abs(exponent.numerator), exponent.denominator) > 10**6:  # the order would not be exact
             return _tidied(np.ceil(a.order * float(exponent)) + 1, _with_zero(coefficient), range_)
-        if exponent.denominator == 1:
-            return _tidied(a.order * exponent.numerator, coefficient, range_)
+        if exponent.denominator == 1 and 0 < exponent.numerator <= 8:  # tidy already
+            return Envelope(np.maximum(a.order * exponent.numerator, _VANISHING), coefficient, range_)
         order, remainder = np.divmod(a.order * exponent.numerator, exponent.denominator)
         return _tidied(order + (remainder > 0), _with_zero(coefficient, remainder > 0), range_)
 
@@ -185,8 +194,9 @@ class Envelopes:
         rising, falling = (u.order > 0) & (low > 0), (u.order > 0) & (high < 0)
         rate = np.minimum(np.floor(0.999 * iv.magnitude(u.coefficient)[0] * u.order), _FASTEST)
         exponent = np.where(np.array([falling, rising]), WHOLE, u.coefficient)
-        range_ = self._apply("exp", u.range)
-        coefficient = np.where(rising | falling, self._apply("exp", exponent), range_)
+        both = self._apply("exp", np.concatenate(np.broadcast_arrays(exponent, u.range), axis=1))
+        coefficient, range_ = both[:, : both.shape[1] // 2], both[:, both.shape[1] // 2 :]
+        coefficient = np.where(rising | falling, coefficient, range_)
         return Envelope(np.where(rising, rate, np.where(falling, -rate, 0.0)), coefficient, range_)
 
     def _log(self, u: Envelope) -> Envelope:

@@ -177,15 +177,16 @@ def upper_mean(bounds: np.ndarray) -> float:
 
 
 def power(a: Interval, exponent: Rational, kernel: Kernel = numpy_kernel) -> Interval:
-    if exponent == 1:
+    top, bottom = ratio = exponent.as_integer_ratio()  # far quicker to compare than fractions
+    if top == bottom:
         return a
-    if exponent < 0:
+    if top < 0:
         return reciprocal(power(a, -exponent, kernel))
-    if exponent.denominator != 1:
+    if bottom != 1:
         a = np.maximum(a, 0)
-    elif exponent % 2 == 0:
+    elif top % 2 == 0:
         a = magnitude(a)
-    result = a * a if exponent == 2 else np.sqrt(a) if exponent * 2 == 1 else _at_ends(exponent, a, kernel)
+    result = a * a if ratio == (2, 1) else np.sqrt(a) if ratio == (1, 2) else _at_ends(exponent, a, kernel)
     np.copyto(_keeping_signs(result, a), 1.0, where=a == 1)  # so that 1 - sech²(u) is seen not to be negative
     return result
 

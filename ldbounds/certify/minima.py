@@ -20,6 +20,7 @@ from ldbounds.objectives.graph import ordered
 from ldbounds.objectives.structure import part_of
 
 _FAILURE = "no minimum"
+_ROUNDING = 1e-13
 _APART = 1e-3  # candidates that spread over this share of |x| may belong to different minimisers
 
 
@@ -53,7 +54,8 @@ def _by_search(objective: Objective, explicit: Explicit, known: Minimum | None) 
             boxes = np.where((boxes[0] + boxes[1]) @ point[:, None] < 0, iv.negate(boxes), boxes)
         low, high = boxes[0].min(axis=0), boxes[1].max(axis=0)
         point = np.clip(polished(objective, point), low, high)
-        depth = replace(depth, low=max(depth.low, -iv.ends(At(objective, point).value())[1]))
+        if depth.high - depth.low > _ROUNDING * abs(depth.high):
+            depth = replace(depth, low=max(depth.low, -iv.ends(At(objective, point).value())[1]))
         radius = _length(np.nextafter(np.maximum(high - point, point - low), np.inf) * (high > low))
     if known and known.radius is not None and (radius is None or known.radius < radius):
         point, radius = known.point, known.radius

@@ -23,6 +23,13 @@ def scattered(dimension: int, count: int) -> np.ndarray:
 
 
 @cache
+def _round_points(dimension: int) -> np.ndarray:
+    """The origin, and powers of two along the rays."""
+    powers = 2.0 ** np.arange(-9, 64, 3)[:, None, None]
+    return np.vstack([np.zeros(dimension), (powers * rays(dimension)).reshape(-1, dimension)])
+
+
+@cache
 def _stencil(dimension: int, reach: int) -> np.ndarray:
     """A grid on the unit cube. Its centre comes first, and so wins ties."""
     line = sorted(np.arange(-reach, reach + 1) / reach, key=abs)
@@ -37,7 +44,7 @@ def _climbed(target: Target, points: np.ndarray) -> np.ndarray:
     shrinking = np.where(np.abs(stencil).max(axis=1) == 1, 1, min(dimension / reach, 0.5))  # not at the rim
     steps = np.maximum(np.abs(points).max(axis=1), 1e-3) / 8
     goal = 1e-8 * np.minimum(steps, 100)
-    for _ in range(min(_MOVES, 10**6 // (count * len(stencil) * target.rows)) if dimension > 1 else 5):
+    for _ in range(min(_MOVES, 10**6 // (count * len(stencil) * target.rows)) if dimension > 1 else 4):
         grids = points[:, None] + steps[:, None, None] * stencil
         chosen = target.estimate(grids.reshape(-1, dimension)).reshape(count, -1).argmax(axis=1)
         points, steps = grids[np.arange(count), chosen], steps * shrinking[chosen]
@@ -54,8 +61,7 @@ def probed(target: Target, start: np.ndarray | None) -> Incumbent:
     # Far out, rounding can make anything look best, so the near, middle and far points each get a turn.
     size = len(cloud) // 4
     peaks = _climbed(target, cloud[values[: 4 * size].reshape(4, size).argmax(axis=1) + size * np.arange(4)])
-    round_points = (2.0 ** np.arange(-9, 64, 3)[:, None, None] * rays(dimension)).reshape(-1, dimension)
-    points = np.vstack([np.zeros(dimension), *([] if start is None else [start]), round_points, peaks])
+    points = np.vstack([_round_points(dimension), *([] if start is None else [start]), peaks])
     values = target.at(points)[0]
     near = np.abs(values[(np.abs(points).max(axis=1) <= 1) & np.isfinite(values)])
     best = Incumbent(-math.inf, points[0], 1e-15 * min(near.max(initial=0), 100))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -21,7 +21,7 @@ _LEAST_BOXES = {1: 400, 2: 2000, 3: 0}  # that a search may visit, however many 
 _BATCH = 2**13  # boxes × rows, in one round
 _ROUND_SIZE = 128
 _CONFIRMED = 2**12  # the most boxes × rows that Arb goes over
-_EVEN_CUTS = 128
+_EVEN_CUTS = np.linspace(-1, 1, 129)[1:-1]
 _ROUNDS = 60
 _OFF_CENTRE = np.array([0.4963, 0.5071, 0.4889])
 
@@ -118,12 +118,17 @@ def graded(radius: float, peak: float, closest: float) -> Boxes:
     Near a maximum the slope is proportional to the distance from it, and so are these widths. Most boxes
     then show the sign of their slope at once, where halving would take a round for each scale.
     """
-    scale = max(min(abs(peak), radius), 1e-3)
-    near = peak + np.outer([-1, 1], scale * 0.6 ** np.arange(math.log(closest, 0.6))).ravel()
-    far = np.outer([-1, 1], radius * 0.8 ** np.arange(math.log(min(1, radius) / 8 / radius, 0.8))).ravel()
-    cuts = np.concatenate([near[np.abs(near) < radius], far, np.linspace(-radius, radius, _EVEN_CUTS + 1)])
+    near = peak + max(min(abs(peak), radius), 1e-3) * _shrinking(0.6, closest)
+    far = radius * _shrinking(0.8, min(1, radius) / 8 / radius)
+    cuts = np.concatenate([near[np.abs(near) < radius], far, radius * _EVEN_CUTS])
     cuts.sort()
     return np.array([cuts[:-1], cuts[1:]])[..., None]
+
+
+@cache
+def _shrinking(ratio: float, least: float) -> np.ndarray:
+    """±1, ±ratio, ±ratio², ... down to `least`."""
+    return np.outer([-1, 1], ratio ** np.arange(math.log(least, ratio))).ravel()
 
 
 def split(boxes: Boxes, parts: int) -> Boxes:

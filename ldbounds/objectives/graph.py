@@ -56,7 +56,7 @@ _nodes: WeakValueDictionary[Any, Node] = WeakValueDictionary()
 
 
 def _node(op: str, args: tuple[Node, ...] = (), weights: tuple[Rational, ...] = (), name: str = "") -> Node:
-    ratios = tuple((weight.numerator, weight.denominator) for weight in weights)
+    ratios = tuple([weight.as_integer_ratio() for weight in weights])
     key = (op, tuple(map(id, args)), ratios, name)
     if (node := _nodes.get(key)) is None:
         # The rank orders terms in the same way in every process, so that rounding is reproducible.
@@ -67,8 +67,13 @@ def _node(op: str, args: tuple[Node, ...] = (), weights: tuple[Rational, ...] = 
     return node
 
 
+def _plain(value: Rational) -> Rational:
+    """A whole number as an int, which is far quicker than a fraction."""
+    return value.numerator if value.denominator == 1 else value
+
+
 def number(value: Rational | float) -> Node:
-    return _node("sum", (), (Fraction(value),))
+    return _node("sum", (), (_plain(Fraction(value)),))
 
 
 def variable(name: str) -> Node:
@@ -107,11 +112,15 @@ def combination(pairs: Iterable[tuple[Rational, Node]], constant: Rational = 0) 
     args = sorted((term for term, weight in collected.items() if weight), key=lambda term: term.rank)
     if len(args) == 1 and not constant and collected[args[0]] == 1:
         return args[0]
-    return _node("sum", tuple(args), (*(collected[term] for term in args), constant))
+    return _node("sum", tuple(args), (*(_plain(collected[term]) for term in args), _plain(constant)))
 
 
 def total(nodes: Iterable[Node]) -> Node:
     return combination((1, node) for node in nodes)
+
+
+def _raised(value: Rational, exponent: int) -> Rational:
+    return value if exponent == 1 else Fraction(value) ** exponent
 
 
 def product(pairs: Iterable[tuple[Node, Rational]]) -> Node:
@@ -121,15 +130,16 @@ def product(pairs: Iterable[tuple[Node, Rational]]) -> Node:
     pending = list(pairs)
     while pending:
         base, exponent = pending.pop()
+        exponent = _plain(exponent)
         whole = exponent.denominator == 1 and -1024 <= exponent <= 1024
         if base is ONE:
             continue
         if base is ZERO and exponent > 0:
             return ZERO
         if whole and base.is_number and base is not ZERO:
-            scale *= Fraction(base.weights[0]) ** int(exponent)
+            scale *= _raised(base.weights[0], int(exponent))
         elif whole and base.op == "sum" and len(base.args) == 1 and not base.weights[-1]:
-            scale *= Fraction(base.weights[0]) ** int(exponent)
+            scale *= _raised(base.weights[0], int(exponent))
             pending.append((base.args[0], exponent))
         elif whole and base.op == "product":
             pending += [(inner, power * exponent) for inner, power in factors(base)]
