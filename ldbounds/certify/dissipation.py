@@ -15,7 +15,7 @@ from ldbounds.certify.intervals import Interval
 from ldbounds.certify.limits import dissipativity_limit, slope_at_origin, sorted_pieces
 from ldbounds.certify.matrices import Vectors, combined
 from ldbounds.certify.memory import remembered
-from ldbounds.certify.pointwise import At
+from ldbounds.certify.pointwise import At, gradients_at_origin
 from ldbounds.errors import InputError
 from ldbounds.objectives import Objective, is_quadratic
 
@@ -69,7 +69,7 @@ def _of_quadratic(objective: Objective, m: Fraction) -> Constant:
     margin = iv.subtract(iv.exactly(-pieces.largest_curvature(objective, -1)), iv.rational(m))
     if margin[0] <= 0:
         return undecided(pieces.NO_STRUCTURE)
-    linear = At(objective).gradients().mean()
+    linear = gradients_at_origin(objective)[0]
     at = At(objective, solve_shifted(objective, float(m), -linear.middle[0] / 2))
     slopes = [(2 * m, Vectors.exact(at.x)), (-2, at.gradients().mean()), (1, linear)]
     slope = combined(((iv.rational(weight), vector) for weight, vector in slopes), objective.dimension)

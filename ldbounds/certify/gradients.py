@@ -17,7 +17,7 @@ from ldbounds.certify.limits import dissipativity_limit
 from ldbounds.certify.matrices import Vectors, combined
 from ldbounds.certify.memory import remembered
 from ldbounds.certify.minima import minimum
-from ldbounds.certify.pointwise import At
+from ldbounds.certify.pointwise import At, gradients_at_origin
 from ldbounds.objectives import Objective, is_quadratic
 from ldbounds.objectives.calculus import HALF, derivative
 from ldbounds.objectives.graph import apply, expanded, total
@@ -28,7 +28,7 @@ from ldbounds.objectives.structure import part_of, summands
 def gradient_offset(objective: Objective, M: float) -> Constant:
     """The least G with |∇f_i(x)| ≤ M·|x| + G for all i and x."""
     require_defined(objective)
-    at_origin = At(objective).gradients().norms()
+    at_origin = gradients_at_origin(objective)[1]
     low, high = float(at_origin[0].max()), float(at_origin[1].max())
     if component_smoothness(objective).high <= M:
         return at_most(low, high, "the gradients at 0, since M is a Lipschitz constant", "they overflow")

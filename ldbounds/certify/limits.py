@@ -12,7 +12,7 @@ from ldbounds.certify.domain import require_defined
 from ldbounds.certify.explicit import Explicit, written_out
 from ldbounds.certify.matrices import Symmetric
 from ldbounds.certify.memory import remembered
-from ldbounds.certify.pointwise import At
+from ldbounds.certify.pointwise import gradients_at_origin
 from ldbounds.certify.search import QUICK, RIGOROUS, Target
 from ldbounds.certify.suprema import clipped, fineness
 from ldbounds.certify.tails import FAR, along_rays, envelope, escape, faces
@@ -35,9 +35,8 @@ class Sorted:
     """Pairs (L, c), each with x·∇(F - base) ≥ convexity·|x|² - L·|x| - c."""
 
 
-@remembered
 def slope_at_origin(objective: Objective) -> float:
-    return float(At(objective).gradients().mean().size[0])
+    return float(gradients_at_origin(objective)[0].size[0])
 
 
 @remembered
@@ -51,7 +50,8 @@ def sorted_pieces(objective: Objective) -> Sorted:
     zero = Symmetric(np.zeros(objective.dimension))
     below, above = (sum((piece.curvature(side) for _, piece in steep), start=zero) for side in (-1, 1))
     by_rows = iv.upper_mean(iv.upper_sum(piece.row_curvature(-1) for _, piece in steep))
-    start = slope_at_origin(part_of(objective, [part.expr for part, _ in steep])) if steep else 0.0
+    together = objective if len(steep) == len(found) else part_of(objective, [p.expr for p, _ in steep])
+    start = slope_at_origin(together) if steep else 0.0
     dragging = [piece for piece in tame if piece.drag.max() < math.inf]
     allowances = [
         (

@@ -8,6 +8,7 @@ import numpy as np
 from ldbounds.certify import intervals as iv
 from ldbounds.certify.intervals import Interval, Intervals
 from ldbounds.certify.matrices import Symmetric, Vectors, combined, diagonal, gram
+from ldbounds.certify.memory import remembered
 from ldbounds.certify.search import QUICK, RIGOROUS
 from ldbounds.objectives import COORDINATE, INDEX, Objective
 from ldbounds.objectives.calculus import derivative
@@ -106,3 +107,10 @@ class At:
             summand, lambda block, rows: iv.total(iv.multiply(block, column[:, rows]), axis=1)
         )
         return iv.divide(iv.total(sums, axis=1), iv.exactly(self.objective.components))
+
+
+@remembered
+def gradients_at_origin(objective: Objective) -> tuple[Vectors, Interval]:
+    """∇F(0), and each |∇f_i(0)|. Several constants need them, and they take a pass over the data."""
+    gradients = At(objective).gradients()
+    return gradients.mean(), gradients.norms()
