@@ -170,6 +170,9 @@ class Comparison:
                 methods = "; ".join(dict.fromkeys(track.samples[-1].measured.method for track in group))
                 objective = name_of(group[0].curve.base.objective)
                 caption = f"{self.claim.title}, on {objective}. Measured by: {methods}."
+                caption += " The steps vary along with the setting." * any(
+                    t.curve.pace is not None for t in group
+                )
                 name = f"{self.claim.name}-{sweep}" + f"-{first // MAX_PANELS + 1}" * bool(first)
                 figures.append(Figure(name=name, caption=caption, panels=panels))
         return figures

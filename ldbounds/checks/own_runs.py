@@ -25,7 +25,8 @@ SUPPLIED = "The constants were supplied and not certified, and the assumptions w
 
 def read_runs(path: Path) -> tuple[np.ndarray, simulation.Estimate, int]:
     """The steps at which every run has a value, the mean and its standard error there, and the run count."""
-    columns = {name.strip().lower(): column for name, column in read_columns(path, labels=("run",)).items()}
+    found = read_columns(path, labels=("run",), only=("step", "value"))
+    columns = {name.strip().lower(): column for name, column in found.items()}
     if missing := [name for name in ("step", "value") if name not in columns]:
         raise InputError(f"{path} has no column '{missing[0]}'. Head the columns step, value and run.")
     step, value = columns["step"], columns["value"]
@@ -44,7 +45,11 @@ def read_runs(path: Path) -> tuple[np.ndarray, simulation.Estimate, int]:
     # Runs that stop early are not a random sample of all runs, so a step that some lack is not compared.
     complete = np.bincount(at_step) == len(names)
     if not complete.any():
-        raise InputError(f"{path}: no step has a value in every run. Record all runs at the same steps.")
+        shortest = str(names[np.bincount(of_run).argmin()])
+        raise InputError(
+            f"{path}: no step has a value in every run, and the run {shortest!r} has the fewest. "
+            "Correct its name, or record all runs at the same steps."
+        )
     kept = complete[at_step]
     table = np.empty((int(complete.sum()), 1, len(names)))
     table[np.cumsum(complete)[at_step[kept]] - 1, 0, of_run[kept]] = value[kept]

@@ -83,7 +83,8 @@ class Search:
     ) -> None:
         assert claim.quantity
         self.paper, self.claim, self.quantity = paper, claim, claim.quantity
-        self.lab, self.budget, self.given = lab, budget, given
+        # Trials are short and follow one another, so a cluster would only slow them.
+        self.lab, self.budget, self.given = replace(lab, scheduler=None), budget, given
         self.random = np.random.default_rng(lab.seed)
         self.keys, self.free = relevant_keys(paper, claim), free_keys(paper, claim, given)
         self.genes = (*GENES, *own_parameters(paper, claim))

@@ -10,6 +10,7 @@ from ldbounds.checks.points import Point, Setting
 from ldbounds.checks.settings import admitted, relevant_keys
 from ldbounds.errors import InputError
 from ldbounds.papers import Claim, Paper, Sweep
+from ldbounds.papers.names import with_step
 
 SCALES = ("x-scale", "F-scale")
 """The keys of curves along which F(x) becomes F(x/s), or a F(x)."""
@@ -72,7 +73,7 @@ def base_point(
     dimension = settings.get("dimension", sweep.vary.get("dimension", [None])[0])
     method = claim.algorithm if claim else None
     if method and sweep.section.step:
-        method = method.with_step(paper.macros.expand(sweep.section.step))
+        method = with_step(paper, method, sweep.section.step)
     objective = paper.objective(sweep.section.objective, int(dimension) if dimension else None)
     return Point(paper, claim, objective, tuple(sweep.section.start), settings, method, sweep.section.chains)
 

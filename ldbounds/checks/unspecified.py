@@ -82,6 +82,21 @@ def _beyond_reach(fit: Fit, samples: list[Sample]) -> Evidence | None:
     return None
 
 
+def _holds(fit: Fit, samples: list[Sample], required: list[str]) -> str:
+    holds = f"Holds at {counted(len(samples), 'point')}"
+    if required:
+        return f"{holds}, and no constant has to drift. {required[0]}"
+    if not any(need.ceiling(sample) < math.inf for need in fit.needs for sample in samples):
+        raise Skipped("the constants could not be fitted at any point")
+    caps = [
+        rf"${v.latex} \le {number(need.caps[v.name])}$"
+        for need in fit.needs
+        for v in need.variables
+        if need.caps[v.name] < math.inf
+    ]
+    return f"{holds}, for any {listed(caps) if caps else 'values of the constants'}."
+
+
 def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
     if evidence := _beyond_reach(fit, samples):
         return evidence
@@ -91,13 +106,9 @@ def _verdict(fit: Fit, trends: list[Trend], samples: list[Sample]) -> Evidence:
         [one for one in ranked if one.outcome == kind] for kind in ("drifts", "unclear", "allowed")
     )
     required = [f"The data require {listed(requirement(*pair) for pair in most)}."] if most else []
-    holds = f"Holds at {counted(len(samples), 'point')}"
-    summary = (
-        f"{holds}, and no constant has to drift. {required[0]}"
-        if most
-        else f"{holds}, whatever the constants."
+    evidence = Evidence(
+        method="measurement", verdict=Verdict.CONSISTENT, summary=_holds(fit, samples, required)
     )
-    evidence = Evidence(method="measurement", verdict=Verdict.CONSISTENT, summary=summary)
     if drifting or unclear:
         worst, *others = drifting or unclear
         varied = "the " * (worst.track.curve.key in LABELS) + f"${worst.track.label}$"

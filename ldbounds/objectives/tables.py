@@ -245,9 +245,16 @@ def open_table(path: Path | str, expected: Iterable[str] = ()) -> Table:
     return _csv_table(path, set(map(plain_name, expected)))
 
 
-def read_columns(path: Path | str, labels: Iterable[str] = ()) -> dict[str, np.ndarray]:
-    """Every named column of a CSV or .npy file, as floats; those in `labels` (in any letter case) as text."""
-    textual = set(map(plain_name, labels))
-    table = open_table(path, textual)
-    numbers = table.numbers([name for name in table.names if name and plain_name(name) not in textual])
-    return {name: numbers[name] if name in numbers else table.labels(name) for name in table.names if name}
+def read_columns(
+    path: Path | str, labels: Iterable[str] = (), only: Iterable[str] = ()
+) -> dict[str, np.ndarray]:
+    """The named columns of a CSV or .npy file, as floats; those in `labels` (in any letter case) as text.
+
+    With `only`, columns in neither list are left unread.
+    """
+    textual, wanted = set(map(plain_name, labels)), set(map(plain_name, only))
+    table = open_table(path, textual | wanted)
+    names = [name for name in table.names if name and (not wanted or plain_name(name) in textual | wanted)]
+    numeric = [name for name in names if plain_name(name) not in textual]
+    numbers = table.numbers(numeric) if numeric else {}
+    return {name: numbers[name] if name in numbers else table.labels(name) for name in names}

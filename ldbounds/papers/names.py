@@ -1,10 +1,12 @@
 """What the names in a paper file, and on a command line about it, refer to."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import sympy
 
-from ldbounds.algorithms import BUILT_IN, Algorithm, algorithm
+from ldbounds.algorithms import BUILT_IN, ETA, Algorithm, algorithm
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas import canonical_name
 from ldbounds.papers.paper import Paper
@@ -23,6 +25,22 @@ def find_algorithm(paper: Paper, name: str) -> Algorithm:
     if name.lower() not in BUILT_IN:
         raise InputError(f"No algorithm '{name}'. {did_you_mean(name, [*paper.file.algorithms, *BUILT_IN])}")
     return algorithm(name.lower())
+
+
+def with_step(paper: Paper, method: Algorithm, schedule: str) -> Algorithm:
+    """The algorithm with a schedule in place of its step size, whatever letter its update uses for that."""
+    used = set().union(*(one.expr.free_symbols for one in method.operations))
+    if ETA not in used:
+        size = next((v for v in paper.meaning("step-size") if v.symbol in used and v.power == 1), None)
+        if size is None:
+            raise InputError(
+                f"the update of {method.name} has no step size for `step` to replace. Use \\eta."
+            )
+        operations = (replace(one, expr=one.expr.xreplace({size.symbol: ETA})) for one in method.operations)
+        letter = re.compile(rf"(?<![\\A-Za-z]){re.escape(size.latex)}(?![A-Za-z_])")
+        lines = (line and letter.sub(r"\\eta ", line) for line in method.update_latex)
+        method = replace(method, operations=tuple(operations), update_latex=tuple(lines))
+    return method.with_step(paper.macros.expand(schedule))
 
 
 def _setting(paper: Paper, spelling: str) -> tuple[str, int]:

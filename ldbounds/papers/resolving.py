@@ -7,12 +7,12 @@ from graphlib import CycleError, TopologicalSorter
 
 import sympy
 
-from ldbounds.algorithms import Algorithm, algorithm, define_algorithm
+from ldbounds.algorithms import ETA, Algorithm, algorithm, define_algorithm
 from ldbounds.errors import InputError
 from ldbounds.formulas import canonical_name, parse, symbol
 from ldbounds.papers.claims import read_claim
 from ldbounds.papers.mistakes import Mistakes
-from ldbounds.papers.names import find_algorithm, read_setting, require
+from ldbounds.papers.names import find_algorithm, read_setting, require, with_step
 from ldbounds.papers.paper import Paper, Sweep, Variable
 from ldbounds.papers.schema import AlgorithmSection, FigureSection, SymbolSection
 from ldbounds.papers.vocabulary import SCHEDULE
@@ -151,17 +151,27 @@ class Resolver:
         if section.like:
             base = algorithm(section.like)
             replacement = base.replacement if section.replacement is None else section.replacement
-            base = replace(base, name=name, replacement=replacement)
-            return base.with_step(self.paper.macros.expand(section.step)) if section.step else base
-        return define_algorithm(
-            name,
-            estimator=section.estimator,
-            update=section.update,
-            state=section.state,
-            step=section.step,
-            replacement=bool(section.replacement),
-            macros=self.paper.macros,
-        )
+            method = replace(base, name=name, replacement=replacement)
+        else:
+            method = define_algorithm(
+                name,
+                estimator=section.estimator,
+                update=section.update,
+                state=section.state,
+                replacement=bool(section.replacement),
+                macros=self.paper.macros,
+            )
+        if not section.step:
+            return method
+        scheduled = with_step(self.paper, method, section.step)
+        for variable in self.paper.variables_in(scheduled.step or ETA) if section.like else ():
+            is_taken = variable.name in method.parameters and variable.name != ETA.name
+            if is_taken and variable.means not in (None, "inverse-temperature", "momentum", "friction"):
+                raise InputError(
+                    f"{section.like} has its own {variable.latex}, which `step` cannot tell from yours. "
+                    "Write \\eta for the step size, or give `update` formulas."
+                )
+        return scheduled
 
     def sweeps(self) -> None:
         for name, section in self.file.sweeps.items():

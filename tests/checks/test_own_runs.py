@@ -55,6 +55,11 @@ def test_a_spreadsheets_file_gives_the_same_finding(check):
     assert check(saved, header="\ufeffMy runs;;\r\n\r\nStep;Value;Run", separator=";", ending="\r\n") == clean
 
 
+def test_other_columns_are_ignored(check):
+    noted = [(*row, "2026-01-02 10:00", "") for row in rows(0.9)]
+    assert check(noted, header="step,value,run,time,note") == check(rows(0.9))
+
+
 def test_steps_that_some_runs_lack_are_left_out(check):
     survivors = [(21, 100.0 + run, f"seed-{run}") for run in range(150)]
     assert check(rows(0.9) + survivors).verdict == "consistent"
@@ -76,6 +81,8 @@ def test_a_spike_in_a_long_run_is_found(check):
         (rows(1), {"header": "iteration,value,run"}, "no column 'step'"),
         (rows(1) + rows(1), {}, "two values at step 1"),
         ([(0.5, 1, 1)], {}, "not a count"),
+        ([(1, 1, "a"), (2, 1, "a"), (3, 1, "typo")], {}, "the run 'typo'"),
+        (rows(1), {"header": "iteration,loss,run"}, "no column 'step'"),
     ],
 )
 def test_mistakes_name_their_remedy(check, lines, options, expected):

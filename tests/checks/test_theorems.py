@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ldbounds import load_paper
+from ldbounds import InputError, load_paper
 from ldbounds.checks.points import Point
 from ldbounds.checks.review import review
 from ldbounds.checks.settings import admitted, free_keys, limits
@@ -66,6 +66,27 @@ def test_a_claim_that_names_no_step_size_is_not_refuted_at_any(paper):
     found = review(paper(bound="L R^2/k", head=head)).findings[0]
     assert found.verdict == "undecided"
     assert 'means = "step-size"' in found.remedy
+
+
+def test_a_schedule_replaces_the_step_size_under_any_letter(paper):
+    """On x^2/2 from 2, steps of 1/2, 1/3, ..., 1/(k + 1) leave x = 2/(k + 1)."""
+    head = HEAD + "[algorithms.slowing]\nupdate = ['x = x - \\alpha g']\nstep = '\\alpha/(t + 2)'\n"
+    loaded = paper(r"\alpha = 1", algorithm="slowing", bound="1", head=head)
+    found = review(loaded, objective="x^2/2", at={"k": "3"}).findings[0]
+    assert found.evidence[0].data["least_ratio"] == pytest.approx(8)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "expected"),
+    [
+        ("update = ['x = x - g/L']\nstep = 'eta/(t + 1)'", "no step size"),
+        ("like = 'heavy-ball'\nstep = '\\gamma/(t + 1)'", "has its own"),
+    ],
+)
+def test_a_schedule_that_would_be_misread_is_a_mistake(paper, algorithm, expected):
+    head = HEAD.replace("'\\gamma'   = {}", "'\\gamma' = { means = 'step-size' }")
+    with pytest.raises(InputError, match=expected):
+        paper(head=f"{head}[algorithms.slowing]\n{algorithm}\n")
 
 
 def point_of(paper):
