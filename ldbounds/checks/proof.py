@@ -34,8 +34,17 @@ def check_proof(paper: Paper, claim: Claim) -> Evidence:
         if extra := checker.extra_hypotheses:
             listed = "; ".join(f"{name}, ${latex}$" for name, latex in extra.items())
             summary += f" The proof also takes for granted: {listed}."
+        # The claim does not state these hypotheses, and may be false without them.
+        is_conditional = bool(extra and checker.conclusions)
         return Evidence(
-            method="proof", verdict=Verdict.PROVED, summary=summary, derivations=[derivation], data=data
+            method="proof",
+            verdict=Verdict.UNDECIDED if is_conditional else Verdict.PROVED,
+            summary=summary,
+            remedy="Prove these, or state them in the claim's `where` or `assumes`."
+            if is_conditional
+            else "",
+            derivations=[derivation],
+            data=data,
         )
 
     tables = []

@@ -41,7 +41,7 @@ class Proof(Section):
     let: dict[str, str] = {}
     """Abbreviations, such as '\\Delta_t' = 'f(x_t) - f^\\star'."""
     given: dict[str, str] = {}
-    """Hypotheses beyond the claim's own. The verdict names them."""
+    """Hypotheses beyond the claim's own. A bound or formula that rests on one stays undecided."""
 
 
 class Notation(Section):

@@ -12,7 +12,7 @@ from sympy import Add, Expr, Mul
 from ldbounds.proofs import operators
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.known import Known
-from ldbounds.proofs.solver import Fact
+from ldbounds.proofs.solver import Fact, is_parameter
 
 MAX_TERMS = 2000
 MAX_POWER = 64
@@ -47,7 +47,9 @@ class Algebra:
             return self.normal(term)
 
     def require(self, op: str, slack: Expr, problem: str) -> None:
-        if self.trusting and not slack.is_Rational:
+        """A hypothesis about every step, such as a_t <= 1/t, says nothing at one where it is undefined."""
+        has_step = t.STEP in t.subterms(slack) or self.known.variables_in(slack)
+        if self.trusting and not slack.is_Rational and not (has_step and is_parameter(slack)):
             self.known.assume(Fact(op, slack))
             self.domain.append(Fact(op, slack))
         elif not self.known.holds(op, slack):
@@ -102,7 +104,8 @@ class Algebra:
         if not self.known.is_whole(index):
             raise t.Undefined(f"{role} may not be a whole number")
         if self.known.lowest(index) < 0:
-            self.require("<=", index, f"{role} may be negative")
+            with self.trust(False):
+                self.require("<=", index, f"{role} may be negative")
         return index
 
     def _indexed(self, term: Expr) -> Expr:

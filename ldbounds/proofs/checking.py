@@ -138,6 +138,10 @@ class Checker:
             return "no values of the symbols meet `where` together with the assumptions"
         assumed = {name: citations.named[name] for name in self.proof.given}
         assumed |= {name: c for name, c in citations.assumptions.items() if c.grounds.statements}
+        for first, _ in hypotheses.INCOMPATIBLE:
+            for name, citation in assumed.items() if first in claim.properties else ():
+                if self._bounds_the_gradient(citation):
+                    return f"{name} bounds the gradient everywhere, which the property {first} rules out"
         cited = {name: self.paper.resolve(name)[1] for name in citations.premises}
         unproved = {name: citations.premises[name] for name, c in cited.items() if not c.section.proof}
         # A bound on a measurable quantity is tested by other methods, so a quick look is enough for it.
@@ -148,6 +152,17 @@ class Checker:
             if contradicts(self.setting, grounds, thorough):
                 return f"{', '.join(doubtful)} cannot hold together with the claim's assumptions"
         return ""
+
+    def _bounds_the_gradient(self, hypothesis: Citation) -> bool:
+        """Whether a constant side of it bounds the size of the gradient at every point."""
+        grounds = self.citations.always | hypothesis.grounds
+        sides = (side for s in hypothesis.grounds.statements if s.find(t.Vector) for side in s.sides)
+        for limit in filter(is_parameter, sides):
+            goals = (t.at_most(size, limit) for size in hypotheses.gradient_sizes(self.setting))
+            with suppress(t.Undefined, t.TooLarge):
+                if any(follows(self.setting, goal, grounds, thorough=False) for goal in goals):
+                    return True
+        return False
 
     def grounds(self, goal: Goal) -> Grounds:
         return reduce(or_, (citation.grounds for citation in goal.citations), self.citations.always)

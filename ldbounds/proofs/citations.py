@@ -1,9 +1,14 @@
 """What the names in a line's `by` give it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.papers import Claim, Paper
+from ldbounds.papers.paper import Variable
+from ldbounds.papers.proof import Proof
+from ldbounds.papers.vocabulary import SCHEDULE
 from ldbounds.proofs import claims, hypotheses
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.letters import Letters
@@ -115,8 +120,10 @@ class Citations:
             objection = f"{name} assumes '{missing[0]}', and this claim does not"
         elif setting.any_schedule and premise.algorithm and not is_general:
             objection = f"{name} is about one step schedule, and this claim is about any"
-        elif not is_ours and (is_general or not has_bound):
+        elif not is_ours and (is_general or not has_bound or self._depends_on_its_run(owner, premise)):
             objection = f"{name} is about another algorithm or step schedule"
+        elif constant := _narrowed_constant(setting.paper, owner, premise):
+            objection = f"${constant}$ is unspecified in {name}, and this paper allows it less freedom"
         elif rests_on(owner, premise, claim):
             objection = f"{name} itself rests on this claim"
         elif not all(need in self.always.conditions or self._is_met(need) for need in needs):
@@ -130,11 +137,49 @@ class Citations:
             statements = claims.formulas(claims.letters_of(setting, premise), premise)
         return Citation(premise.title, Grounds(statements=tuple(statements)))
 
+    def _depends_on_its_run(self, owner: Paper, premise: Claim) -> bool:
+        """Whether it has step sizes or assumed iterates, which would be read here as this claim's."""
+        schedules = {variable.symbol for variable in owner.meaning(SCHEDULE)}
+        parts = claims.parts_of(claims.assumed_formulas(owner, premise), self.letters)
+        return any(t.step_of(part) is not None or part == t.STEP for part in parts) or any(
+            owner.expand(formula).free_symbols & schedules for formula in (premise.bound, *premise.sides)
+        )
+
     def _is_met(self, condition: t.Statement) -> bool:
         try:
             return follows(self.setting, condition, self.always, thorough=False)
         except (t.Undefined, t.TooLarge):
             return False
+
+
+def _narrowed_constant(paper: Paper, owner: Paper, premise: Claim) -> str:
+    """An unspecified constant of a cited paper that this one fixes, limits, or lets depend on less."""
+
+    def dependence(source: Paper, constant: Variable) -> set[str]:
+        return {getattr(source.variables.get(name), "key", name) for name in constant.depends_on}
+
+    for theirs in owner.variables_in(*premise.sides, *([] if premise.bound is None else [premise.bound])):
+        ours = paper.variables.get(theirs.name)
+        if (
+            theirs.role == "unspecified"
+            and ours
+            and (
+                ours.role != "unspecified"
+                or not dependence(owner, theirs) <= dependence(paper, ours)
+                or (ours.below or inf) < (theirs.below or inf)
+            )
+        ):
+            return theirs.latex
+    return ""
+
+
+def _outside_names(paper: Paper, proof: Proof) -> Iterator[str]:
+    """What a proof cites besides hypotheses and earlier named lines."""
+    local = {*proof.given, *paper.file.assumptions}
+    for line in proof.lines:
+        yield from (name for name in line.by if name not in local)
+        local.add(line.name)
+    yield from (name for name in proof.by if name not in local)
 
 
 def supports(paper: Paper, claim: Claim) -> list[tuple[Paper, Claim]]:
@@ -143,16 +188,10 @@ def supports(paper: Paper, claim: Claim) -> list[tuple[Paper, Claim]]:
     waiting = [(paper, claim)]
     while waiting:
         paper, claim = waiting.pop()
-        proof = claim.section.proof
-        for name in [*proof.by, *(name for line in proof.lines for name in line.by)] if proof else ():
+        for name in _outside_names(paper, claim.section.proof) if claim.section.proof else ():
             key, _, own = name.rpartition(":")
             owner = paper.cited.get(key) if key else paper
-            is_local = proof is not None and name in {
-                *proof.given,
-                *paper.file.assumptions,
-                *(line.name for line in proof.lines),
-            }
-            if owner and own in owner.claims and not is_local and owner.claims[own] not in found:
+            if owner and own in owner.claims and owner.claims[own] not in found:
                 found[owner.claims[own]] = owner
                 waiting.append((owner, owner.claims[own]))
     return [(owner, premise) for premise, owner in found.items()]

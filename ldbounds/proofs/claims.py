@@ -1,8 +1,7 @@
 """What a claim of a paper says, as statements."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 
 from sympy import Dummy, Expr, Symbol
@@ -10,9 +9,7 @@ from sympy import Dummy, Expr, Symbol
 from ldbounds.algorithms import Algorithm
 from ldbounds.errors import InputError
 from ldbounds.formulas import symbol
-from ldbounds.formulas.tokens import tokenize
 from ldbounds.papers import Claim, Paper
-from ldbounds.papers.vocabulary import SCHEDULE
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.letters import Letters, step_sizes
 from ldbounds.proofs.reading import LineParser, Side, relate
@@ -31,25 +28,33 @@ def at(paper: Paper, place: str) -> Iterator[None]:
 
 def is_for_any_schedule(paper: Paper, claim: Claim) -> bool:
     """Whether the algorithm fixes no schedule and the claim speaks of eta_t, or is proved without eta."""
-    if claim.algorithm and claim.algorithm.step is not None:
+    if (claim.algorithm and claim.algorithm.step is not None) or not step_sizes(paper):
         return False
+    letters, proof = letters_of(Setting(paper, claim, any_schedule=True), claim), claim.section.proof
+    formulas = [*claim.sides, *([] if claim.bound is None else [claim.bound])]
+    said = {part for formula in formulas for part in t.subterms(letters.formula(formula))}
+    said |= parts_of(assumed_formulas(paper, claim), letters)
     if claim.bound is not None:
-        return any(paper.expand(claim.bound).has(variable.symbol) for variable in paper.meaning(SCHEDULE))
-    proof = claim.section.proof
-    lines = [line.says for line in proof.lines] if proof else []
-    size = rf"(?<![A-Za-z])({'|'.join(step_sizes(paper))})(?![A-Za-z])"
+        return t.STEP_SIZE in said
+    lines = parts_of([*(line.says for line in proof.lines), *proof.given.values()] if proof else [], letters)
+    said |= parts_of(claim.section.formulas, letters) if claim.section.formulas else lines
+    sizes = {t.STEP_SIZE, *(variable.symbol for variable in paper.meaning("step-size"))}
+    return t.STEP_SIZE in said or (bool(proof) and not sizes & (said | lines))
 
-    def mention(texts: list[str], pattern: str) -> bool:
-        return any(
-            re.search(pattern, " ".join(token.text for token in tokenize(paper.macros.expand(text))))
-            for text in texts
-        )
 
-    if not step_sizes(paper):
-        return False
-    if mention(claim.section.formulas or lines, size + r"( \^ (\{ \d \}|\d))? ?_"):
-        return True
-    return bool(proof) and not mention([*claim.section.formulas, *claim.section.where, *lines], size)
+def assumed_formulas(paper: Paper, claim: Claim) -> list[str]:
+    """The formulas of the claim's assumptions that name no property."""
+    sections = filter(None, map(paper.file.assumptions.get, claim.unchecked))
+    return [text for section in sections for text in section.formulas]
+
+
+def parts_of(texts: Sequence[str], letters: Letters) -> set[Expr]:
+    """Every term in these formulas. One that cannot be read is reported where it is used, if it is."""
+    found: set[Expr] = set()
+    for text in texts:
+        with suppress(InputError):
+            found.update(*(t.subterms(side.term) for side in LineParser(text, letters).sides(t.ZERO)))
+    return found
 
 
 def letters_of(setting: Setting, claim: Claim) -> Letters:
@@ -59,8 +64,8 @@ def letters_of(setting: Setting, claim: Claim) -> Letters:
     for spelling, text in claim.section.proof.let.items() if claim.section.proof else ():
         with at(setting.paper, f"claims.{claim.name}.proof.let.{spelling}"):
             first, *rest = LineParser(text, letters).sides()
-            if rest or letters.name(spelling) in letters.known:
-                raise InputError("give a name that is not in use, and one expression with no relation.")
+            if rest:
+                raise InputError("give one expression with no relation.")
             letters.abbreviate(spelling, first.term)
     return letters
 

@@ -65,6 +65,12 @@ def _mean_over_parts(setting: Setting, body: Expr) -> Expr:
     return t.over(t.Over(PART, t.COMPONENTS, body), setting.count(t.COMPONENTS))
 
 
+def gradient_sizes(setting: Setting) -> list[Expr]:
+    """Terms at any point that are unbounded if the gradient of f is."""
+    sizes = [size(f.gradient(X)) for f in (WHOLE, ANY_PART) for size in (square, t.Norm)]
+    return [*sizes, _mean_over_parts(setting, square(t.PartGradient(PART, X)))]
+
+
 def _along_one_coordinate() -> t.Relation:
     return t.Relation(square(Y - X), "=", t.Inner(Y - X, t.Unit(t.COORDINATE)) ** 2)
 

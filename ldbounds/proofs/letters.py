@@ -6,6 +6,7 @@ from functools import partial
 from sympy import Expr, Symbol
 
 from ldbounds.algorithms import Algorithm
+from ldbounds.errors import InputError
 from ldbounds.formulas import canonical_name, symbol
 from ldbounds.papers import Paper
 from ldbounds.papers.names import find_algorithm
@@ -74,8 +75,16 @@ class Letters:
 
     def abbreviate(self, spelling: str, term: Expr) -> None:
         """Let `spelling` stand for `term`. If the term has a free step, so does the name, as in Delta_t."""
-        name = self.name(spelling)
+        (name,) = self.names([spelling])
         letter, _, subscript = name.rpartition("_")
+        is_index = subscript.isdigit() or subscript.partition("plus")[0].partition("minus")[0] in self.known
+        if name in self.known or (is_index and letter in (*self.indexed, *self.objective, "E_bb")):
+            raise InputError(f"{name if name in self.known else letter} is in use. Choose another name.")
+        # A sum would take an index that the name does not show for a constant.
+        if {t.COMPONENT, t.COORDINATE} & t.subterms(term).keys():
+            raise InputError("an abbreviation cannot have a free component or coordinate. Write it out.")
+        if t.STEP in t.subterms(term) and subscript not in self.steps:
+            raise InputError("this depends on the step. Give its name the step as a subscript, as in D_t.")
         if subscript in self.steps:
             self.indexed[letter] = lambda step: t.substitute(term, {t.STEP: step})
         else:

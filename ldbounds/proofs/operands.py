@@ -31,6 +31,7 @@ class TermParser(Parser):
         self.table: list[Expr] = []
         self.bound: dict[str, Expr] = {}
         self.summed: set[str] = set()  # every letter that has been bound
+        self.subscripted: dict[str, Token] = {}  # whole names such as L_c, by their subscript
         self.kinds: dict[Expr, Expr] = {}  # the bound variables that are components or coordinates
         self.free: dict[Expr, str] = {}  # the letter of the free step, component and coordinate
 
@@ -115,6 +116,8 @@ class TermParser(Parser):
         name = self.symbol().name
         whole = self.bound.get(name, letters.terms.get(name, letters.terms.get(name.replace("_bf", ""))))
         if whole is not None:
+            if "_" in name:
+                self.subscripted[name.rpartition("_")[2]] = token
             return self._node(whole)
         self.position, self.tokens = position, tokens
         letter = self._letter()

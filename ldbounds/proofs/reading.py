@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sympy import Dummy, Expr
+from sympy import Dummy, Expr, oo
 
 from ldbounds.formulas.tokens import Token
 from ldbounds.formulas.tree import Node
@@ -57,6 +57,12 @@ class LineParser(TermParser):
                 f"{min(clash)} is used inside a sum and outside it. Add brackets, or use two letters.",
                 self.tokens[0],
             )
+        if indices := self.subscripted.keys() & {*self.free.values(), *self.summed}:
+            raise self.error(
+                f"this is declared as one number, and here {min(indices)} is an index. Rename it, or list a "
+                "sequence's letter under `sequences` in [notation].",
+                self.subscripted[min(indices)],
+            )
         return found
 
     @contextmanager
@@ -78,6 +84,11 @@ class LineParser(TermParser):
             self.position += self.group_length()
             with self._binding(script[0]) as variable:
                 body, step = self._expected()
+            if variable not in t.subterms(body):
+                raise self.error(
+                    rf"{script[0]} does not occur here. For the draw of step t, write \mathbb{{E}}_t.",
+                    token,
+                )
             kind = self.kinds.get(variable, t.COMPONENTS)
             mean = t.over(t.Over(variable, kind, body), self.setting.count(kind))
         else:
@@ -87,10 +98,22 @@ class LineParser(TermParser):
             history = self.step()
             self.position += is_draw
             body, step = self._expected()
+            if is_draw and not self._has_one_draw_left(body, history):
+                raise self.error(r"more than this one draw is random here. Use \mathbb{E}_t.", token)
             mean = t.Given(history, body)
         if step is not None:
             raise self.error("this expectation has both a subscript and a condition. Keep one.", token)
         return mean
+
+    def _has_one_draw_left(self, body: Expr, step: Expr) -> bool:
+        """Whether the history at `step` and that step's draw determine `body`."""
+        has_noise = self.setting.algorithm and self.setting.algorithm.has_noise
+        for source, time in t.randomness(body):
+            is_drawn = not has_noise or source.func in (t.Draw, t.Estimate)
+            margin = step + int(is_drawn) - time
+            if not all(weight >= 0 for weight in margin.as_coefficients_dict().values()) or time == oo:
+                return False
+        return True
 
     def _expected(self) -> tuple[Expr, Expr | None]:
         """The body of an expectation, and the step whose history it is given, if any."""
@@ -128,7 +151,7 @@ class LineParser(TermParser):
             algorithm is not None and not algorithm.state and algorithm.estimator != "variance-reduced"
         )
         is_markov &= self.letters.indexed[letter](step).func is t.Iterate
-        lags = [t.step_of(source) for source, _ in t.randomness(body)]
+        lags = [None if source.func is t.Given else t.step_of(source) for source, _ in t.randomness(body)]
         if not is_markov or not all(
             lag is not None and (lag - step).is_Integer and lag - step >= 0 for lag in lags
         ):
@@ -178,12 +201,14 @@ class LineParser(TermParser):
         letter = self._base().name
         if braced and self.accept("="):
             first = self.read(self.expression)
+            previous: Expr | None = first
             while self.accept(",", ".", r"\dots", r"\ldots", r"\cdots"):
-                last = (
-                    None
-                    if self.token.text in (",", ".") or "dots" in self.token.text
-                    else self.read(self.expression)
-                )
+                is_dots = self.previous.text != ","
+                is_gap = self.token.text in (",", ".") or "dots" in self.token.text
+                last = None if is_gap else self.read(self.expression)
+                if previous is not None and last is not None and last - previous != 1 and not is_dots:
+                    raise self.error(r"an index goes up in steps of one, as in t=0,1,\dots,T.", token)
+                previous = last
         elif braced and self.token.text in ("<", "<="):
             is_strict = self.take().text == "<"
             first, last = first or t.ZERO, self.read(self.expression) - int(is_strict)

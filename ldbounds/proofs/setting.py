@@ -121,7 +121,15 @@ class Setting:
     def _scalar(self, formula: Expr, step: Expr, size: Expr) -> Expr:
         """A scalar of the algorithm's definition, in the paper's symbols."""
         values = {name: self._parameter(name) for name in formula.free_symbols}
-        return t.substitute(t.from_formula(formula), values | {reserved.ETA: size, reserved.TIME: step})
+        # In a paper's own update, a letter eta that the paper uses for something else is not the step size.
+        assert self.algorithm is not None
+        section = self.paper.file.algorithms.get(self.algorithm.name)
+        is_taken = section and section.update and reserved.ETA.name in self.paper.spellings
+        is_step = getattr(self.paper.variables.get(reserved.ETA.name), "means", None) == "step-size"
+        is_scheduled = self.algorithm.step is not None and formula is not self.algorithm.step
+        if not is_taken or is_step or is_scheduled:
+            values[reserved.ETA] = size
+        return t.substitute(t.from_formula(formula), values | {reserved.TIME: step})
 
     def _parameter(self, letter: Symbol) -> Expr:
         """The paper's own update uses its letters. A built-in one's beta and gamma go by meaning."""

@@ -258,6 +258,9 @@ def test_a_constant_step_is_no_premise_for_any_schedule(check):
         {"where": ["1 < T", "T < 2"]},
         {"where": [r"\mu > L"], "by": "smooth, strong"},
         {"by": "strong, second-moment"},
+        {"by": "strong", "given": r"\|\nabla f(x)\| \le c"},
+        {"by": "strong", "given": r"\mathbb{E}_i\|\nabla f_i(x)\|^2 \le c^2"},
+        {"by": "strong", "given": r"\|\nabla f_i(x)\|^2 \le c^2"},
         {"given": r"\|g_t\|^2 \le -1"},
         {"given": r"f(x_t) < f^\star"},
         {"given": r"a_t < a_{t+1} < a_t"},
@@ -274,7 +277,7 @@ def test_contradictory_hypotheses_are_flagged(line, options):
 def test_an_extra_hypothesis_is_named_even_through_a_premise(check):
     proof = """proof = { given.small = 'c < 1', lines = [{ says = 'c < 2', by = "small" }] }"""
     evidence = check(citing(proof, "", "c < 2"))
-    assert evidence.verdict == "proved"
+    assert evidence.verdict == "undecided"
     assert "small of premise, $c < 1$" in evidence.summary
 
 
