@@ -166,11 +166,13 @@ def _add_slopes(table: OrderTable, paper: Paper, referee: "Referee") -> None:
 
 
 def order_tables(paper: str | Path | Paper, *, as_printed: bool = False) -> list[OrderTable]:
-    """The paper's tables, derived from its bounds, with nothing measured."""
-    from ldbounds.checks.order_tables import order_table
+    """The paper's tables, derived from its bounds, with nothing measured. By default, its complexities."""
+    from ldbounds.checks.order_tables import claims_table, order_table
 
     paper = load_paper(paper, as_printed)
     tables = [order_table(paper, name)[0] for name in paper.file.tables]
+    if not tables and (listing := claims_table(paper)):
+        tables = [listing]
     for table in tables:
         table.notes.append(
             "The bounds behind these entries are taken as true here. ldbounds check tests them."

@@ -62,7 +62,7 @@ def table(
     loaded = load_paper(paper, as_printed)
     result = Tables(loaded.name, order_tables(loaded, as_printed=as_printed))
     if not result.tables:
-        raise InputError(f"{paper} has no table. Add a [tables.NAME] whose cells name its claims.")
+        raise InputError(f"{paper} has no table. Give a claim a `complexity`, or add a [tables.NAME].")
     if path:
         Folder(path.parent).write({path.name: result.text(format)})
     return result

@@ -85,3 +85,7 @@ def test_a_paper_without_a_table_gets_one_row_for_each_complexity():
     assert orders_of(claims_table(load_paper("dalalyan2017"))) == {
         ("complexity", "order"): read("p/epsilon^2")
     }
+
+
+def test_a_paper_without_a_table_gets_one_of_its_complexities(cli):
+    assert '"order": "p/epsilon^2"' in cli("table", "dalalyan2017", "--json").stdout
