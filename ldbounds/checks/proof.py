@@ -31,6 +31,8 @@ def check_proof(paper: Paper, claim: Claim) -> Evidence:
         summary += f", from {', '.join([*premises, *assumptions])}." if premises or assumptions else "."
         if not checker.conclusions:
             summary += " The claim has no bound and no formulas, so it says only what its lines say."
+        elif claim.bound is not None and claim.section.formulas:
+            summary += " This proves the bound. The formulas beside it are not checked."
         if extra := checker.extra_hypotheses:
             listed = "; ".join(f"{name}, ${latex}$" for name, latex in extra.items())
             summary += f" The proof also takes for granted: {listed}."

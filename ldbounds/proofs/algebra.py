@@ -5,6 +5,7 @@ Normalising also checks that the term is defined. Sums and expectations are in `
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 
 import sympy
 from sympy import Add, Expr, Mul
@@ -32,6 +33,7 @@ class Algebra:
         self.domain: list[Fact] = []
         """What the terms that were taken to be defined require."""
         self._normal: dict[Expr, Expr] = {}
+        self.expected = cache(partial(operators.expect_monomial, self))
 
     @contextmanager
     def trust(self, trusting: bool = True) -> Iterator[None]:

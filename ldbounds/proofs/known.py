@@ -9,7 +9,7 @@ from sympy import Dummy, Expr
 
 from ldbounds.proofs import terms as t
 from ldbounds.proofs.setting import Setting
-from ldbounds.proofs.solver import Encoder, Fact, solve, tractable
+from ldbounds.proofs.solver import Encoder, Fact, compare, solve, tractable
 
 
 class Known:
@@ -106,7 +106,7 @@ class Known:
         """Whether `0 op slack` follows, for every value in range of the variables of summation in it."""
         fact = Fact(op, slack)
         if slack.is_Rational:
-            return bool({"<": slack > 0, "<=": slack >= 0, "=": slack == 0, "!=": slack != 0}[op])
+            return bool(compare(op, slack))
         sign = self.sign(slack)
         if fact in self._holds or (sign and op != "=") or (sign is False and op == "<="):
             return True

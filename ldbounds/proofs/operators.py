@@ -60,7 +60,7 @@ def expectation(algebra: "Algebra", step: Expr | None, body: Expr) -> Expr:
     """The expectation of a normal form given the history at `step`, or the total one for None."""
     step = step or None  # nothing is drawn before step 0
     return _linear(
-        algebra, body, lambda f: is_settled(algebra, f, step), t.ONE, lambda m: _expect(algebra, step, m)
+        algebra, body, lambda f: is_settled(algebra, f, step), t.ONE, lambda m: algebra.expected(step, m)
     )
 
 
@@ -97,7 +97,7 @@ def _linear(
     """A linear operator, from its values on 1 and on monomials. It enters <u, c> where c is constant."""
     results = []
     for term in Add.make_args(body):
-        varying = Mul(*(factor for factor in Mul.make_args(term) if not is_constant(factor)))
+        constant, varying = (Mul(*part) for part in sympy.sift(Mul.make_args(term), is_constant, binary=True))
         halves = [
             (factor, *sides)
             for factor in t.factors(varying)
@@ -105,14 +105,14 @@ def _linear(
             for sides in (factor.args, factor.args[::-1])
             if is_constant(sides[1])
         ]
-        if varying == 1:
+        if varying is t.ONE:
             value = of_one
         elif len(halves) == 1 and not t.is_vector(varying):
             factor, moving, fixed = halves[0]
             value = algebra.inner(apply(varying / factor * moving), fixed)
         else:
             value = apply(varying)
-        results.append(algebra.multiply(term / varying, value))
+        results.append(algebra.multiply(constant, value))
     return Add(*results)
 
 
@@ -141,7 +141,7 @@ def opened(binder: Expr, variable: Expr) -> Expr:
     return t.substitute(binder.args[-1], {binder.args[0]: variable})
 
 
-def _expect(algebra: "Algebra", step: Expr | None, monomial: Expr) -> Expr:
+def expect_monomial(algebra: "Algebra", step: Expr | None, monomial: Expr) -> Expr:
     def outer(body: Expr) -> Expr:
         return t.Mean(body) if step is None else t.Given(step, body)
 

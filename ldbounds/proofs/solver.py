@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, reduce
 from math import prod
-from operator import mul
+from operator import eq, ge, gt, mul, ne
 from typing import Any
 
 import z3
@@ -35,7 +35,13 @@ class Fact:
 
 
 def compare(op: str, slack: Any) -> Any:
-    return {"<": slack > 0, "<=": slack >= 0, "=": slack == 0, "!=": slack != 0}[op]
+    return {"<": gt, "<=": ge, "=": eq, "!=": ne}[op](slack, 0)
+
+
+def _join(make: Callable[..., Any], terms: Sequence[Any]) -> Any:
+    """A sum or product of real terms, without the search for a common sort that makes z3's own slow."""
+    context, array = terms[0].ctx, (z3.Ast * len(terms))(*(term.ast for term in terms))
+    return z3.ArithRef(make(context.ref(), len(terms), array), context)
 
 
 def _check(solver: Any, *assumptions: Any) -> Any:
@@ -183,11 +189,11 @@ class Encoder:
                 rest = Mul(*(part for part in parts if part not in pinned))
                 weight = Fraction(number.p, number.q) * prod(pinned.get(part, 1) for part in parts)
                 weights[rest] = weights.get(rest, 0) + weight
-            return z3.Sum([scaled(weight, rest) for rest, weight in weights.items()])
+            return _join(z3.Z3_mk_add, [scaled(weight, rest) for rest, weight in weights.items()])
 
         @cache
         def scaled(weight: Fraction, monomial: Expr) -> Any:
-            return self.term(Rational(weight)) * unknown(monomial)
+            return _join(z3.Z3_mk_mul, [self.term(Rational(weight)), unknown(monomial)])
 
         def unknown(monomial: Expr) -> Any:
             if monomial not in unknowns:

@@ -137,6 +137,22 @@ def test_a_claim_is_not_proved_from_a_hypothesis_that_it_does_not_state(check):
     assert "`where`" in evidence.remedy
 
 
+def test_a_proved_bound_does_not_vouch_for_the_formulas_beside_it(check):
+    evidence = check(
+        r"""
+[claims.c]
+algorithm = "gd"
+quantity = "distance"
+bound = 'c'
+formulas = ['1 \le 0']
+assumes = ["own"]
+proof.lines = [{ says = '\|x_T - x^\star\|^2 \le c', by = "own" }]
+"""
+        + assumed(r"\|x_t - x^\star\|^2 \le c")
+    )
+    assert "formulas beside it are not checked" in evidence.summary
+
+
 def test_a_circle_is_not_hidden_by_a_line_with_a_claims_name(check):
     evidence = check("""
 [claims.first]
