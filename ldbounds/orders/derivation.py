@@ -31,26 +31,28 @@ def derivation(
 ) -> tuple[Step, ...]:
     """The rows; then, for each cell, the lower bound that they multiply to, and a tuning if it is `wide`."""
     rows = _shown_rows(cells)
+    # A rate is posed with the error as its cost, and no bound to meet.
+    least = sympy.Dummy("error") if problem.error == 0 else COST.base
     names = _names([row for group in rows.values() for row in group], problem)
     steps = [Step(name, "=", term, "from the bound") for term, name in names.items()]
     numbers: dict[Row, int] = {}
     for program, group in rows.items():
         steps += [Step(x, "=", value, "in the case that follows") for x, value in program.fixed.items()]
         for row in group:
-            steps.append(_row_step(row, names.get(row.source, row.source)))
+            steps.append(_row_step(row, names.get(row.source, row.source), least))
             numbers[row] = len(steps)
     for cell in sorted(cells, key=lambda cell: cell not in wide):
         factors = " ".join(f"({numbers[row]}){_power(weight)}" for row, weight in cell.owner.weights.items())
         place = Sentence(" where ", region_text(inequalities(cell.conditions))) if cell.conditions else ""
         if cell not in wide:
             reason = Sentence(f"multiply {factors}; attained", place)
-            steps.append(Step(COST.base, r"\gtrsim", cell.value.expr, reason))
+            steps.append(Step(least, r"\gtrsim", cell.value.expr, reason))
             continue
-        steps.append(Step(COST.base, r"\gtrsim", cell.value.expr, f"multiply {factors}"))
+        steps.append(Step(least, r"\gtrsim", cell.value.expr, f"multiply {factors}"))
         reason = Sentence(f"this tuning attains ({len(steps)})", place)
         for i, (name, value) in enumerate(tuning_of(cell.owner, problem).items()):
             steps.append(Step(name, r"\asymp", value, "" if i else reason))
-    return (*steps, Step(COST.base, r"\asymp", cost, "in every regime"))
+    return (*steps, Step(least, r"\asymp", cost, "in every regime"))
 
 
 def _shown_rows(cells: Sequence[Cell[Piece]]) -> dict[Program, list[Row]]:
@@ -87,10 +89,10 @@ def _is_cost(row: Row) -> bool:
     return COST in row.monomial.powers and row.role is Role.GIVEN
 
 
-def _row_step(row: Row, source: Part) -> Step:
+def _row_step(row: Row, source: Part, least: Symbol) -> Step:
     if _is_cost(row):
         size = row.monomial.part(lambda atom, _: atom != COST)
-        return Step(COST.base, r"\gtrsim", size.expr, "a term of the cost")
+        return Step(least, r"\gtrsim", size.expr, f"a term of the {least.name}")
     if isinstance(row.source, Condition):
         reason = Sentence("from ", source)
     elif row.role is Role.GROWTH:

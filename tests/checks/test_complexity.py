@@ -8,6 +8,7 @@ import pytest
 from ldbounds.checks.complexity import check_complexity, complexity_formulas
 from ldbounds.checks.findings import Evidence, Verdict
 from ldbounds.errors import InputError
+from ldbounds.formulas import read
 from ldbounds.papers import load_paper
 
 PAPER = """
@@ -129,3 +130,15 @@ def test_built_in_complexities_follow_and_their_commands_reproduce_them(name, cl
         if claim.section.complexity.cost:
             printed = json.loads(cli(*shlex.split(evidence.command)[1:], "--json").stdout)
             assert printed["cost"] == evidence.data["cost"]
+
+
+def test_the_stated_power_of_d_in_svrg_ld_is_derived():
+    paper = load_paper("xu2018")
+    evidence = check_complexity(paper, paper.claims["dimension-svrg-ld"])
+    assert read(evidence.data["cost"]) == read("d^5*sqrt(n)/(epsilon^(5/2)*lambda^4)")
+
+
+def test_the_derivation_of_a_rate_speaks_of_the_error():
+    paper = load_paper("lee2022")
+    (derivation,) = check_complexity(paper, paper.claims["sgd-convex"]).derivations
+    assert "error" in derivation.lines[-1].left
