@@ -71,3 +71,26 @@ def test_each_command_has_an_example_and_a_function(command, cli):
 
 def test_every_public_name_resolves():
     assert all(getattr(ldbounds, name).__name__ == name for name in ldbounds.__all__)
+
+
+def test_the_same_inputs_give_the_same_files_in_another_process(tmp_path):
+    def files(hash_seed):
+        folder = tmp_path / hash_seed
+        command = (
+            "-m",
+            "ldbounds",
+            "report",
+            "lee2022",
+            "--claim",
+            "sgd-convex",
+            "--budget",
+            5,
+            "-o",
+            folder,
+        )
+        run(sys.executable, *command, env=os.environ | {"PYTHONHASHSEED": hash_seed})
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    first = files("1")
+    assert any("counter-model" in path.name for path in first)
+    assert files("2") == first

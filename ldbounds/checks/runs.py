@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import sympy
 
 from ldbounds.algorithms import POSITION, Algorithm, algorithm
 from ldbounds.algorithms.symbols import GRADIENT, is_noise
@@ -16,6 +15,7 @@ from ldbounds.checks.points import Point
 from ldbounds.formulas import symbol
 from ldbounds.objectives import Objective
 from ldbounds.papers import Paper
+from ldbounds.papers.names import parameter_source
 from ldbounds.papers.vocabulary import QUANTITIES, SHARED_PARAMETERS
 from ldbounds.simulation import Job
 
@@ -65,25 +65,6 @@ class Run:
         if self.algorithm.sampling == "lipschitz":
             options["coordinate_constants"] = certificates.coordinate_constants(self.objective)
         return options
-
-
-def parameter_source(paper: Paper, one: Algorithm, name: str) -> str | sympy.Expr:
-    """What gives a parameter of an algorithm its value: a formula in the paper's symbols, or a setting's key.
-
-    A letter that the paper's own update or schedule uses is the paper's. In a built-in algorithm, eta is the
-    step size, beta the inverse temperature and gamma the momentum or friction, whatever the paper means by
-    those letters.
-    """
-    section = paper.file.algorithms.get(one.name)
-    inherited = (
-        () if section and section.update else algorithm((section and section.like) or one.name).parameters
-    )
-    if name in paper.spellings and name not in inherited:
-        return paper.expand(symbol(name))
-    if name == "gamma" and name in inherited:
-        meaning, letter = "friction" if one.has_noise else "momentum", paper.variables.get(name)
-        return meaning if any(paper.meaning(meaning)) or (letter and letter.means) else name
-    return SHARED_PARAMETERS.get(name, name)
 
 
 def parameters_at(point: Point, one: Algorithm) -> dict[str, float]:

@@ -10,10 +10,11 @@ import sympy
 
 from ldbounds.algorithms import ETA, POSITION, Algorithm
 from ldbounds.checks.conditions import fixed_settings
-from ldbounds.checks.runs import parameter_keys, parameter_source
+from ldbounds.checks.runs import parameter_keys
 from ldbounds.checks.settings import algorithms_of, own_parameters
 from ldbounds.formulas import symbol
 from ldbounds.papers import Claim, Paper
+from ldbounds.papers.names import parameter_source
 from ldbounds.papers.vocabulary import MEANINGS, QUANTITIES
 
 Axes = tuple[bool, bool]

@@ -8,7 +8,7 @@ import sympy
 
 from ldbounds.algorithms import BUILT_IN, ETA, Algorithm, algorithm
 from ldbounds.errors import InputError, did_you_mean
-from ldbounds.formulas import canonical_name
+from ldbounds.formulas import canonical_name, symbol
 from ldbounds.papers.paper import Paper
 from ldbounds.papers.vocabulary import COMPUTED, MEANINGS, SETTINGS, SHARED_PARAMETERS
 
@@ -71,3 +71,22 @@ def read_setting(paper: Paper, spelling: str, text: str, own_runs: bool = False)
     if value.is_number and not value.is_nonnegative:
         raise InputError(f"every symbol is positive, and {text} is not. Correct it.")
     return key, value**power
+
+
+def parameter_source(paper: Paper, one: Algorithm, name: str) -> str | sympy.Expr:
+    """What gives a parameter of an algorithm its value: a formula in the paper's symbols, or a setting's key.
+
+    A letter that the paper's own update or schedule uses is the paper's. In a built-in algorithm, eta is the
+    step size, beta the inverse temperature and gamma the momentum or friction, whatever the paper means by
+    those letters.
+    """
+    section = paper.file.algorithms.get(one.name)
+    inherited = (
+        () if section and section.update else algorithm((section and section.like) or one.name).parameters
+    )
+    if name in paper.spellings and name not in inherited:
+        return paper.expand(symbol(name))
+    if name == "gamma" and name in inherited:
+        meaning, letter = "friction" if one.has_noise else "momentum", paper.variables.get(name)
+        return meaning if any(paper.meaning(meaning)) or (letter and letter.means) else name
+    return SHARED_PARAMETERS.get(name, name)

@@ -9,6 +9,7 @@ import random
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, product
 from typing import Any
 
@@ -50,11 +51,13 @@ def counter_model(setting: Setting, goal: Statement, grounds: Grounds) -> Counte
     symbols = sorted((p for p in parts - bound - setting.whole if p.is_Symbol and p.is_real), key=str)
     worlds = list(islice(_sizes(setting, goal, grounds), MAX_WORLDS))
     searches = sorted(product(range(GUESSES), enumerate(worlds)), key=lambda search: search[0] + search[1][0])
+    # The model that z3 finds depends on all that its context has seen, so the prover's is not reused.
+    world = partial(World, setting, grounds=grounds, context=z3.Context())
     with suppress(t.TooLarge):
         for attempt, (_, sizes) in searches[:MAX_SEARCHES]:
             with suppress(Unrealisable, IndexError):
-                pinned = {} if attempt == 1 else _guess(World(setting, sizes, grounds), symbols, attempt)
-                if found := _search(World(setting, sizes | pinned, grounds), goal, grounds):
+                pinned = {} if attempt == 1 else _guess(world(sizes), symbols, attempt)
+                if found := _search(world(sizes | pinned), goal, grounds):
                     return found
     return None
 

@@ -10,6 +10,7 @@ from sympy import Dummy, Expr, Symbol
 from ldbounds.algorithms import Algorithm
 from ldbounds.algorithms import symbols as reserved
 from ldbounds.papers import Claim, Paper
+from ldbounds.papers.names import parameter_source
 from ldbounds.papers.vocabulary import MEANINGS
 from ldbounds.proofs import terms as t
 
@@ -132,23 +133,11 @@ class Setting:
         return t.substitute(t.from_formula(formula), values | {reserved.TIME: step})
 
     def _parameter(self, letter: Symbol) -> Expr:
-        """The paper's own update uses its letters. A built-in one's beta and gamma go by meaning."""
-        paper, algorithm = self.paper, self.algorithm
-        assert algorithm is not None
-        section = paper.file.algorithms.get(algorithm.name)
-        is_own = section and (
-            section.update or (section.step and not any(o.expr.has(letter) for o in algorithm.operations))
-        )
-        means = {
-            "beta": "inverse-temperature",
-            "gamma": "friction" if algorithm.has_noise else "momentum",
-        }.get(letter.name)
-        has_meaning = means and (
-            any(paper.meaning(means)) or getattr(paper.variables.get(letter.name), "means", None)
-        )
-        if means and has_meaning and not (is_own and letter.name in paper.spellings):
-            return self.constant(means)
-        return t.from_formula(paper.expand(letter))
+        assert self.algorithm is not None
+        source = parameter_source(self.paper, self.algorithm, letter.name)
+        if not isinstance(source, str):
+            return t.from_formula(source)
+        return self.constant(source) if source in MEANINGS else t.from_formula(self.paper.expand(letter))
 
     def estimate(self, step: Expr) -> Expr | None:
         """The definition of the gradient estimate, if there are terms for it."""

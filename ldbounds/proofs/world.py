@@ -34,8 +34,10 @@ class Unrealisable(Exception):
 class World:
     """A scalar's value is a z3 term, and a vector's is a tuple of them."""
 
-    def __init__(self, setting: Setting, sizes: dict[Expr, Any], grounds: Grounds) -> None:
-        self.setting, self.sizes, self.grounds, self.context = setting, sizes, grounds, setting.context
+    def __init__(
+        self, setting: Setting, sizes: dict[Expr, Any], grounds: Grounds, context: z3.Context
+    ) -> None:
+        self.setting, self.sizes, self.grounds, self.context = setting, sizes, grounds, context
         self.dimension = sizes.get(setting.count(t.COORDINATES), 1)
         self.horizon = 0
         self.unknowns: dict[str, Any] = {}

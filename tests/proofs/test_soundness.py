@@ -106,7 +106,7 @@ def test_a_normal_form_has_the_value_of_its_term(name, tmp_path, monkeypatch, se
             count("step-size"): sympy.Rational(1, 3),
             paper.variables["gamma"].symbol: sympy.Rational(2, 7),
         }
-        world = World(setting, sizes, Grounds(properties=("unbiased",), update=update))
+        world = World(setting, sizes, Grounds(properties=("unbiased",), update=update), setting.context)
         statement = t.equal(term, normal)
         try:
             world.look_ahead(statement, [])
