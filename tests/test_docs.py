@@ -27,8 +27,10 @@ def run_console(cli, text, compare):
         assert program == "ldbounds", line
         result = cli(*arguments)
         assert result.returncode == int(line.endswith("# exits with 1")), (line, result.stdout, result.stderr)
-        for expected in shown if compare else ():
-            assert expected.strip() in ("", "...") or expected.strip() in result.stdout, (line, result.stdout)
+        # Where lines wrap depends on the terminal.
+        output = " ".join(result.stdout.split())
+        for expected in (" ".join(part.split()) for part in shown if compare and part != "..."):
+            assert expected in output, (line, result.stdout)
 
 
 @pytest.mark.parametrize(
