@@ -118,6 +118,8 @@ class Citations:
         objection = ""
         if missing:
             objection = f"{name} assumes '{missing[0]}', and this claim does not"
+        elif differing := [a for a in premise.unchecked if not self._reads_alike(premise, a)]:
+            objection = f"{name} gives the names in '{differing[0]}' another meaning under `let`"
         elif setting.any_schedule and premise.algorithm and not is_general:
             objection = f"{name} is about one step schedule, and this claim is about any"
         elif not is_ours and (is_general or not has_bound or self._depends_on_its_run(owner, premise)):
@@ -136,6 +138,21 @@ class Citations:
         else:
             statements = claims.formulas(claims.letters_of(setting, premise), premise)
         return Citation(premise.title, Grounds(statements=tuple(statements)))
+
+    def _reads_alike(self, premise: Claim, assumption: str) -> bool:
+        """Whether an assumption says the same with the premise's abbreviations as with this claim's."""
+        paper, theirs = self.setting.paper, claims.letters_of(self.setting, premise)
+        first, second = (
+            {self.letters.name(key): text for key, text in proof.let.items()} if proof else {}
+            for proof in (premise.section.proof, self.setting.claim.section.proof)
+        )
+        if all(first[name] == second[name] for name in first.keys() & second.keys()):
+            return True
+        with claims.at(paper, f"assumptions.{assumption}.formulas"):
+            return all(
+                claims.statement(text, theirs) == claims.statement(text, self.letters)
+                for text in paper.file.assumptions[assumption].formulas
+            )
 
     def _depends_on_its_run(self, owner: Paper, premise: Claim) -> bool:
         """Whether it has step sizes or assumed iterates, which would be read here as this claim's."""

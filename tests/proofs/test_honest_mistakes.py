@@ -211,3 +211,12 @@ def test_eta_in_a_papers_own_update_is_the_papers_letter(tmp_path, weight, is_tr
     )
     paper = load_paper(tmp_path / "own.toml")
     assert (check_proof(paper, paper.claims["c"]).verdict == "proved") == is_true
+
+
+@pytest.mark.parametrize("extra", ["", r" - \sum_{j=1}^d u_j^2"])
+@pytest.mark.parametrize(("meaning", "is_proved"), [("f(x_t)", True), ("f(x_t) - 1", False)])
+def test_a_shared_assumption_must_read_the_same_in_the_premise(check, meaning, is_proved, extra):
+    goal, own = r"f(x_t) \le 1", "assumes = ['own']\nproof.let.r_t = "
+    premise = claim(goal, more=f"{own}'f(x_t)'", by="own").replace("claims.c", "claims.first")
+    found = check(assumed(rf"r_t \le 1{extra}") + premise + claim(goal, more=f"{own}'{meaning}'", by="first"))
+    assert (found.verdict == "proved") == is_proved
