@@ -13,6 +13,11 @@ def no_progress(fraction: float, label: str) -> None:
     """The default `Progress`: report nothing."""
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2 rows"."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """Rows of cells as left-aligned columns of plain text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -13,8 +13,9 @@ from ldbounds.checks.measuring import Diverged, Lab
 from ldbounds.checks.sweeps import SCALES, Curve
 from ldbounds.checks.tracks import Track, follow
 from ldbounds.checks.unspecified import judge_constants
-from ldbounds.checks.wording import counted, name_of, number
+from ldbounds.checks.wording import name_of, number
 from ldbounds.papers import Claim, Paper
+from ldbounds.results import counted
 
 RESCALINGS = [1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e3]
 

@@ -10,10 +10,11 @@ from ldbounds.checks.certificates import Skipped
 from ldbounds.checks.conditions import fixed_settings, keys_in
 from ldbounds.checks.findings import Evidence, Figure, Plot, Series, Verdict
 from ldbounds.checks.points import Point, Setting
-from ldbounds.checks.wording import counted, listed, number, plottable
+from ldbounds.checks.wording import listed, number, plottable
 from ldbounds.errors import InputError
 from ldbounds.objectives import read_columns
 from ldbounds.papers import Claim, Paper
+from ldbounds.results import counted
 from ldbounds.simulation.statistics import Moments
 
 MAX_COMPARED = 2000

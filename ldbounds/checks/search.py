@@ -33,10 +33,11 @@ from ldbounds.checks.settings import (
     own_parameters,
     relevant_keys,
 )
-from ldbounds.checks.wording import check_command, counted, number
+from ldbounds.checks.wording import check_command, number
 from ldbounds.objectives import is_quadratic
 from ldbounds.papers import Claim, Paper
 from ldbounds.papers.vocabulary import QUANTITIES
+from ldbounds.results import counted
 
 DEFAULT_BUDGET = 60
 STEPS = (1, 2, 4, 10, 30, 100, 400)

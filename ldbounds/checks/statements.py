@@ -1,12 +1,14 @@
 """What a paper says, as prose and LaTeX. Nothing is computed here."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import sympy
 
 from ldbounds.checks.findings import Finding, Statement, Verdict
 from ldbounds.checks.wording import check_command, listed
 from ldbounds.papers import Claim, Paper, Variable
+from ldbounds.papers.schema import AlgorithmSection, AssumptionSection, RemarkSection
 
 
 def _definitions(paper: Paper, names: list[str]) -> list[str]:
@@ -82,37 +84,26 @@ def correction(paper: Paper, claim: Claim) -> str:
 def background(paper: Paper) -> list[Statement]:
     """The paper's assumptions, remarks, algorithms and definitions."""
     file, expand = paper.file, paper.macros.expand
-    found = [
-        Statement(
-            name=name,
-            kind="assumption",
-            title=one.title or name,
-            text=paper.prose(one.text),
-            formulas=[*map(expand, one.formulas)]
-            or ([paper.property_latex(one.property)] if one.property else []),
-        )
-        for name, one in file.assumptions.items()
-    ]
-    found += [
-        Statement(
-            name=name,
-            kind="remark",
-            title=one.title or name,
-            text=paper.prose(one.text),
-            formulas=[*map(expand, one.formulas)],
-        )
-        for name, one in file.remarks.items()
-    ]
-    found += [
-        Statement(
-            name=name,
-            kind="algorithm",
-            title=one.title or name,
-            text=paper.prose(one.text),
-            formulas=paper.algorithms[name].latex,
-        )
-        for name, one in file.algorithms.items()
-    ]
+
+    def statement(
+        kind: Literal["assumption", "remark", "algorithm"],
+        name: str,
+        section: AssumptionSection | RemarkSection | AlgorithmSection,
+        formulas: list[str],
+    ) -> Statement:
+        title, text = section.title or name, paper.prose(section.text)
+        return Statement(name=name, kind=kind, title=title, text=text, formulas=formulas)
+
+    found = []
+    for name, assumption in file.assumptions.items():
+        formulas = [*map(expand, assumption.formulas)]
+        if not formulas and assumption.property:
+            formulas = [paper.property_latex(assumption.property)]
+        found.append(statement("assumption", name, assumption, formulas))
+    for name, remark in file.remarks.items():
+        found.append(statement("remark", name, remark, [*map(expand, remark.formulas)]))
+    for name, algorithm in file.algorithms.items():
+        found.append(statement("algorithm", name, algorithm, paper.algorithms[name].latex))
     glossary = [
         f"${variable.latex}$: {paper.prose(variable.text)}"
         if variable.text

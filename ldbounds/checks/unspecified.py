@@ -15,8 +15,9 @@ from ldbounds.checks.needs import Demand, Fit, Need
 from ldbounds.checks.sweeps import SCALES
 from ldbounds.checks.tracks import LABELS, Sample, Track
 from ldbounds.checks.trends import describe, names, requirement, requirement_table, trend_data, trend_figures
-from ldbounds.checks.wording import counted, listed, name_of, number
+from ldbounds.checks.wording import listed, name_of, number
 from ldbounds.papers import Claim, Paper
+from ldbounds.results import counted
 
 SMALL_STEP = 1e-12
 ABSURD = 1e20

@@ -38,10 +38,6 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def name_of(objective: Objective) -> str:
     """An objective as prose."""
     formula = f"${'F' if objective.components == 1 else 'f_i'} = {objective.latex}$"

@@ -143,10 +143,6 @@ def own_command(finding: Finding) -> str:
     return "" if is_given else finding.command
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def citation(source: dict[str, str]) -> str:
     """Authors, venue and year, from BibTeX fields."""
     authors = source.get("author", "").removesuffix(".")

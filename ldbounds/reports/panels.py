@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ldbounds.checks.findings import Paths, Plot, RegimeMap, Series
 from ldbounds.reports.canvas import COLOURS, INK, LEADING, MUTED, RULE, SIZE, Box, Canvas, Label, label
 from ldbounds.reports.scales import Scale, scale
+from ldbounds.results import counted
 
 MEASURED_COLOURS = (COLOURS[0], COLOURS[2], COLOURS[3], COLOURS[5], COLOURS[6])
 BOUND_COLOURS = (COLOURS[1], COLOURS[4], COLOURS[6])
@@ -165,7 +166,7 @@ def _curves(canvas: Canvas, frame: Frame, plot: Plot, styles: list[Style]) -> No
             marked[:: 1 if len(x) <= MAX_MARKERS else len(x) // 8] = True
         canvas.line(x, y, **{"marker": "_", **style, "markevery": marked})
     if hidden:
-        note = label(f"{hidden} value{'s' * (hidden > 1)} ≤ 0 not shown", frame.box.width, SIZE - 2)
+        note = label(f"{counted(hidden, 'value')} ≤ 0 not shown", frame.box.width, SIZE - 2)
         canvas.text(frame.box.left + 3, frame.box.bottom + LEADING / 2, note, "left", MUTED)
 
 

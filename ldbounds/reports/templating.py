@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from ldbounds.reports import outline, tables
+from ldbounds.results import counted
 
 
 def render(template: str, filters: Mapping[str, Any], **context: Any) -> str:
@@ -25,5 +26,5 @@ def render(template: str, filters: Mapping[str, Any], **context: Any) -> str:
     )
     environment.filters.update(filters)
     # Templates may call anything in these two modules by its own name.
-    environment.globals.update(vars(tables) | vars(outline) | context)
+    environment.globals.update(vars(tables) | vars(outline) | context, counted=counted)
     return environment.get_template(template).render()

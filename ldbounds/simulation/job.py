@@ -15,6 +15,7 @@ from ldbounds.algorithms import Algorithm
 from ldbounds.errors import InputError, did_you_mean
 from ldbounds.formulas import canonical_name
 from ldbounds.objectives import FunctionObjective, Objective
+from ldbounds.results import counted
 
 QUANTITIES = tuple(
     f"{iterate}{name}" for iterate in ("", "average-") for name in ("value", "gradient", "distance")
@@ -116,7 +117,7 @@ class Job:
             if batch > limit and not algorithm.replacement:
                 raise InputError(
                     f"batch is {batch}, but {algorithm.name} draws without replacement and the objective "
-                    f"has {limit} {what}{'s' * (limit > 1)}. Lower it."
+                    f"has {counted(limit, what)}. Lower it."
                 )
         if algorithm.estimator == "variance-reduced":
             epoch = (
